@@ -1,0 +1,1 @@
+"""Statistical methods: arrays in, named results out. A figure that does not exist is NaN."""
