@@ -1,0 +1,1 @@
+"""What passes between the layers: stored facts going in, reports and news coming out."""

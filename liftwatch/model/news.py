@@ -1,0 +1,66 @@
+"""What the index and the digest are made from."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+from liftwatch.model.report import Problem
+
+
+class Summary(NamedTuple):
+    """An experiment in one line. It is stored, so that the index needs no analysis."""
+
+    name: str
+    status: str
+    action: str | None
+    winner: str | None
+    headline: str
+    figures: str
+    owner: str | None
+    metric: str
+    lift: float | None
+    lift_low: float | None
+    lift_high: float | None
+    lower_is_better: bool
+    progress: float | None
+    last_date: str  # for sorting; empty without dates
+    last_words: str
+    warnings: int
+    restated: bool  # a verdict was undone by changed counts or settings
+    changes: list[tuple[str, int, int, str]]  # (topic, earliest period, latest period, sentence)
+
+
+class Entry(NamedTuple):
+    """One line of the log of what became news. An edition is all that one run added."""
+
+    edition: int
+    experiment: str
+    topic: str
+    value: str
+    quiet: bool  # from a backfill, so news to nobody
+
+
+class Item(NamedTuple):
+    summary: Summary
+    text: str
+
+
+class Programme(NamedTuple):
+    finished: int
+    won: int
+    usual_lift: float | None  # the median among winners, in the good direction
+    agreements: list[tuple[str, str, float, int]]  # two metrics, Kendall's tau-b, experiments
+
+
+@dataclass(frozen=True)
+class Digest:
+    day: date
+    problems: list[Problem] = field(default_factory=list)
+    corrections: list[Item] = field(default_factory=list)
+    decisions: list[Summary] = field(default_factory=list)
+    changes: list[Item] = field(default_factory=list)
+    broken: list[Summary] = field(default_factory=list)
+    stale: list[Summary] = field(default_factory=list)
+    standing: list[Summary] = field(default_factory=list)  # decided earlier, and still getting data
+    running: list[Summary] = field(default_factory=list)
+    quiet: bool = False
