@@ -1,0 +1,1 @@
+"""Reading sources, and the DuckDB warehouse. All SQL lives here."""

@@ -65,6 +65,7 @@ class Inventory(NamedTuple):
     name: str
     calendar: Calendar
     first_loaded: int
+    first_period: int
     last_period: int
     step: int  # the usual gap between periods
     digest: int

@@ -22,11 +22,10 @@ class Summary(NamedTuple):
     lift_low: float | None
     lift_high: float | None
     lower_is_better: bool
-    progress: float | None
+    progress: str
     last_date: str  # for sorting; empty without dates
     last_words: str
     warnings: int
-    restated: bool  # a verdict was undone by changed counts or settings
     changes: list[tuple[str, int, int, str]]  # (topic, earliest period, latest period, sentence)
 
 
@@ -52,7 +51,7 @@ class Programme(NamedTuple):
     agreements: list[tuple[str, str, float, int]]  # two metrics, Kendall's tau-b, experiments
 
 
-@dataclass(frozen=True)
+@dataclass
 class Digest:
     day: date
     problems: list[Problem] = field(default_factory=list)
@@ -64,3 +63,7 @@ class Digest:
     standing: list[Summary] = field(default_factory=list)  # decided earlier, and still getting data
     running: list[Summary] = field(default_factory=list)
     quiet: bool = False
+
+    @property
+    def empty(self) -> bool:
+        return self.quiet and not (self.problems or self.broken or self.stale or self.standing or self.running)

@@ -122,6 +122,9 @@ class MetricReport:
     traffic_saved: float = nan  # by CUPED
     distributions: list[Distribution] = field(default_factory=list)
 
+    def arm(self, name: str) -> Arm:
+        return next(arm for arm in self.arms if arm.name == name)
+
 
 @dataclass(frozen=True)
 class Decision:

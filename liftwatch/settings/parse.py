@@ -3,9 +3,11 @@
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -53,6 +55,16 @@ class Project:
     @property
     def scratch(self) -> Path:
         return self.folder / ".liftwatch"
+
+    @property
+    def lock(self) -> Path:
+        return self.scratch / "lock"
+
+    def today(self) -> date:
+        return datetime.now(ZoneInfo(self.settings.timezone)).date()
+
+    def yesterday(self) -> date:
+        return self.today() - timedelta(1)
 
 
 def read_project(folder: Path) -> Project:
@@ -149,3 +161,15 @@ def _unknown(place: list[str]) -> str:
 
 def _keys(table: type[Table]) -> list[str]:
     return [field.alias or name for name, field in table.model_fields.items()]
+
+
+def source_name(paths: list[str]) -> str:
+    """What to call data that has no project: its file's name, or for several files their folder's."""
+    if len(paths) == 1 and not any(wildcard in Path(paths[0]).name for wildcard in "*?"):
+        return stem_of(paths[0])
+    return (Path(paths[0]).resolve().parent.name if paths else "") or "experiment"
+
+
+def stem_of(file: str) -> str:
+    path = Path(file)
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem

@@ -1,0 +1,164 @@
+"""A Prefect API for as long as a command needs one. Prefect's half-internal names are all in this file.
+
+The stock temporary server is slow to start, loses task runs, and outlives a killed parent. This one is a
+child process that starts while the parent imports Prefect, and ends when its standard input closes.
+"""
+
+import gc
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from liftwatch.errors import Mistake
+from liftwatch.files import writing
+
+SERVER_SETTINGS = {
+    "PREFECT_API_DATABASE_MIGRATE_ON_START": "false",
+    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "5000",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "500",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
+}
+
+
+@contextmanager
+def prefect_api(scratch: Path, *, verbose: bool, ui_port: int | None = None) -> Iterator[str]:
+    """Yields the API's URL: the user's own if PREFECT_API_URL is set. Enter it before importing Prefect."""
+    if not verbose:
+        os.environ.update(
+            PREFECT_LOGGING_LEVEL="CRITICAL",
+            PREFECT_LOGGING_INTERNAL_LEVEL="CRITICAL",
+            PREFECT_SERVER_LOGGING_LEVEL="CRITICAL",
+        )
+    for name in ("NO_PROXY", "no_proxy"):
+        os.environ[name] = ",".join(
+            filter(None, [os.environ.get(name) or os.environ.get(name.swapcase()), "127.0.0.1,localhost"])
+        )
+    if url := os.environ.get("PREFECT_API_URL"):
+        _require_reachable()
+        yield url
+        return
+    home = scratch / "prefect"
+    with writing(home):
+        home.mkdir(parents=True, exist_ok=True)
+        (scratch / ".gitignore").write_text("*\n")
+        log = (home / "server.log").open("w")
+    os.environ["PREFECT_HOME"] = str(home)
+    if ui_port is None:  # only this command has any business with it
+        os.environ["PREFECT_API_AUTH_STRING"] = os.environ["PREFECT_SERVER_API_AUTH_STRING"] = (
+            f"liftwatch:{secrets.token_hex()}"
+        )
+    command = [sys.executable, "-P", "-m", __name__, str(home), *([] if ui_port is None else [str(ui_port)])]
+    with (
+        log,
+        subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=None if verbose else log,
+            start_new_session=True,
+        ) as server,
+    ):
+        assert server.stdin and server.stdout
+        try:
+            if not (port := server.stdout.readline().strip()):
+                raise Mistake(f"Prefect's server can't listen on port {ui_port}. Choose another with --port.")
+            os.environ["PREFECT_API_URL"] = url = f"http://127.0.0.1:{int(port)}/api"
+            with _few_collections():
+                import prefect.flow_engine  # noqa: F401
+            if not server.stdout.readline():
+                raise Mistake(f"Prefect's server didn't start. See {log.name}; if {home} is damaged, delete it.")
+            yield url
+        finally:
+            if server.poll() is None and "prefect" in sys.modules:
+                _drain()
+            server.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(15)
+            server.kill()
+
+
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """Imports make many objects and free none, so collecting garbage during them only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _require_reachable() -> None:
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise Mistake(
+                f"PREFECT_API_URL is set, but no Prefect server answers there ({type(error).__name__}). Start it, or unset the variable."
+            )
+
+
+def _drain() -> None:
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all(timeout=10)
+    APILogWorker.drain_all(timeout=10)
+
+
+def _serve(home: Path, ui_port: int | None) -> None:
+    listener = socket.create_server(("127.0.0.1", ui_port or 0))
+    print(port := listener.getsockname()[1], flush=True)
+    database = home / f"history-{version('prefect')}.db"  # one for each version, so none ever needs migrating
+    os.environ.update(
+        SERVER_SETTINGS,
+        PREFECT_API_URL=f"http://127.0.0.1:{port}/api",
+        PREFECT_SERVER_DATABASE_CONNECTION_URL=f"sqlite+aiosqlite:///{database}",
+        PREFECT_UI_STATIC_DIRECTORY=str(home / "ui"),
+        PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
+        PREFECT_SERVER_CORS_ALLOWED_ORIGINS=f"http://127.0.0.1:{port}",
+    )
+    with _few_collections():
+        import uvicorn
+        from prefect.server.api.server import create_app
+
+        _create(database)
+        app = create_app(ephemeral=ui_port is None)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=2))
+
+    def follow_parent() -> None:
+        sys.stdin.read()
+        server.should_exit = True
+        threading.Timer(10, os._exit, [1]).start()
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    print("ready", flush=True)
+    server.run([listener])
+    os._exit(0)
+
+
+def _create(database: Path) -> None:
+    """Straight from the models, which takes a tenth of the time of Prefect's migrations."""
+    if database.exists():
+        return
+    import sqlalchemy
+    from prefect.server.database.orm_models import Base
+
+    draft = database.with_suffix(f".{os.getpid()}")
+    with sqlalchemy.create_engine(f"sqlite:///{draft}", poolclass=sqlalchemy.NullPool).begin() as connection:
+        connection.exec_driver_sql("pragma synchronous = off")
+        Base.metadata.create_all(connection)
+    draft.replace(database)
+
+
+if __name__ == "__main__":
+    _serve(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else None)

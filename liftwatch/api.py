@@ -1,0 +1,151 @@
+"""One-off reports with no project and no Prefect: the flows' own steps, on a warehouse in memory."""
+
+import html
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from liftwatch import publish
+from liftwatch.analysis import assemble, bootstrap, methods
+from liftwatch.errors import Mistake
+from liftwatch.model.calendar import period_of
+from liftwatch.model.report import Problem
+from liftwatch.progress import working
+from liftwatch.refresh import batches, sources
+from liftwatch.refresh.editions import Edition, record_edition
+from liftwatch.settings.parse import Project, settings_from_keywords, source_name
+from liftwatch.templates import pages
+from liftwatch.templates.links import page_path
+from liftwatch.templates.summary import summarise
+from liftwatch.warehouse import export, facts
+from liftwatch.warehouse.connection import Warehouse
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN_IN_A_NOTEBOOK = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Analysis:
+    """The five output tables as DataFrames, and the report."""
+
+    warehouse: Warehouse
+    edition: Edition
+    files: dict[str, str]
+    all_days: bool
+
+    @property
+    def results(self) -> "pd.DataFrame":
+        return self._table("results")
+
+    @property
+    def experiments(self) -> "pd.DataFrame":
+        return self._table("experiments")
+
+    @property
+    def checks(self) -> "pd.DataFrame":
+        return self._table("checks")
+
+    @property
+    def estimates(self) -> "pd.DataFrame":
+        return self._table("estimates")
+
+    @property
+    def switchpoints(self) -> "pd.DataFrame":
+        return self._table("switchpoints")
+
+    @property
+    def problems(self) -> list[Problem]:
+        """The experiments that couldn't be analysed."""
+        return self.edition.problems
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the pages, with `index.html` as the way in."""
+        publish.write_files(Path(folder), self.files)
+        publish.publish_site(Path(folder), self.warehouse, self.edition, with_digest=False)
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{summary.name}: {summary.headline}" for summary in self.edition.summaries)
+
+    def _repr_html_(self) -> str:
+        shown = self.edition.summaries[:SHOWN_IN_A_NOTEBOOK]
+        frames = "".join(
+            f'<iframe title="{html.escape(one.name)}" sandbox style="width:100%;height:720px;border:0" '
+            f'srcdoc="{html.escape(pages.on_its_own(self.files[page_path(one.name)]))}"></iframe>'
+            for one in shown
+        )
+        more = len(self.edition.summaries) - len(shown)
+        return frames + (f"<p>And {more:,} more: <code>.save(folder)</code> writes them all.</p>" if more else "")
+
+    def _table(self, name: str) -> "pd.DataFrame":
+        with self.warehouse.reading() as connection:
+            return export.as_frame(connection, name, all_days=self.all_days)
+
+
+def analyze(
+    data: Any, /, *, as_of: date | str | None = None, all_days: bool = False, name: str | None = None, **settings: Any
+) -> Analysis:
+    """Analyses a DataFrame, a file, a glob or a list of files. The keywords are the options of `liftwatch report`.
+
+    Raises `liftwatch.Mistake`, which says where, what and the mend, if nothing can be analysed.
+    """
+    frames: dict[str, Any] = {}
+    paths, events = _paths("path", data, frames), settings.pop("events", None)
+    if events is not None:
+        settings["events"] = _paths("events", events, frames)
+    name = name or source_name(paths)
+    project = Project(Path(), settings_from_keywords(name, paths, settings))
+    day, warehouse = _as_date(as_of) if as_of else project.today(), Warehouse()
+
+    if problem := sources.load_source(project, warehouse, name, day, frames=frames):
+        raise Mistake(
+            problem.detail
+            if problem.failed
+            else f"{', '.join(paths) or 'The frame'}: no rows up to the report day, {day}."
+        )
+    with warehouse.reading() as connection:
+        sources.require_known_metrics(project.settings, facts.metric_names(connection))
+    work, problems = batches.outdated(warehouse, project.settings, period_of(day), has_page=lambda _: False)
+    files: dict[str, str] = {}
+    with working("Analysing", sum(len(batch.states) for batch in work)) as advance:
+        for batch in work:
+            studies, failures = batches.prepare_all(batches.read_batch(warehouse, batch), project.settings)
+            figures = [
+                method(studies) for method in (methods.exact_tests, methods.approximate_tests, methods.posteriors)
+            ]
+            reports = assemble.reports(studies, figures, bootstrap.bootstraps(studies), batch.priors)
+            batches.save(warehouse, batch, reports, [summarise(report) for report in reports])
+            files |= pages.experiment_files(reports)
+            problems += failures
+            advance(len(batch.states))
+    if not files:
+        raise Mistake(f"{problems[0].name}: {problems[0].detail}")
+    return Analysis(warehouse, record_edition(warehouse, day, problems, quiet=True), files, all_days)
+
+
+def _paths(part: str, data: Any, frames: dict[str, Any]) -> list[str]:
+    """Anything that is not a path is a frame, and goes into `frames`."""
+    if isinstance(data, str | os.PathLike):
+        return [os.fspath(data)]
+    if isinstance(data, Sequence) and all(isinstance(path, str | os.PathLike) for path in data):
+        return [os.fspath(path) for path in data]
+    if isinstance(data, Mapping | Sequence):
+        import pandas as pd
+
+        data = pd.DataFrame(data)
+    if not hasattr(data, "columns"):
+        raise Mistake(f"Give a DataFrame or the path of a file, not a {type(data).__name__}.")
+    named_index = any(level is not None for level in getattr(getattr(data, "index", None), "names", ()))
+    frames[part] = data.reset_index(allow_duplicates=True) if named_index else data
+    return []
+
+
+def _as_date(as_of: date | str) -> date:
+    try:
+        return date.fromisoformat(str(as_of)[:10])
+    except ValueError:
+        raise Mistake(f'`as_of` is "{as_of}". Write a date as 2026-01-31.') from None

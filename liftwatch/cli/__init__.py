@@ -1,0 +1,35 @@
+"""The command line. Each command imports what it needs when it runs, so `--help` is instant."""
+
+import os
+import sys
+
+import click
+
+from liftwatch import __version__
+from liftwatch.cli import one_off, project, setup
+from liftwatch.errors import Mistake
+from liftwatch.progress import say
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="liftwatch")
+def liftwatch() -> None:
+    """Daily experiment reports with a verdict that is safe to read every day."""
+
+
+for command in (
+    setup.demo, setup.init, setup.check, one_off.report, one_off.plan,
+    project.run, project.backfill, project.schedule, project.export, project.forget,
+):  # fmt: skip
+    liftwatch.add_command(command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and idle threads spin
+    try:
+        liftwatch(prog_name="liftwatch")
+    except Mistake as mistake:
+        say(str(mistake))
+        sys.exit(2)

@@ -1,0 +1,42 @@
+"""What a command prints when it ends, and its exit status."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from liftwatch.progress import printable, say
+
+if TYPE_CHECKING:
+    from liftwatch.model.news import Summary
+    from liftwatch.model.report import Problem
+
+MOST_LINES = 40
+COLOURS = {"ship": "green", "stop": "red", "fix_data": "yellow"}
+
+
+def show_verdicts(summaries: Sequence["Summary"], site: Path) -> None:
+    for one in sorted(summaries, key=lambda one: one.status == "ended")[:MOST_LINES]:
+        stale = f" No data since {one.last_words}." if one.status == "stale" else ""
+        click.echo(
+            f"{click.style(printable(one.name), bold=True)}: {click.style(printable(one.headline), COLOURS.get(one.action or ''))}{stale}"
+        )
+        if one.figures:
+            click.echo(f"  {printable(one.figures)}")
+    if len(summaries) > MOST_LINES:
+        click.echo(f"And {len(summaries) - MOST_LINES:,} more.")
+    click.echo(f"Site: {printable(str(site / 'index.html'))}")
+
+
+def finish(problems: Sequence["Problem"], *, anything_read: bool) -> None:
+    for problem in problems[:MOST_LINES]:
+        say(problem.detail if problem.detail.startswith(problem.name) else f"{problem.name}: {problem.detail}")
+    if any(problem.failed for problem in problems):
+        sys.exit(1 if anything_read else 2)
+
+
+def write_bytes(content: bytes) -> None:
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,1 @@
+"""Delivering the digest: by email, to the outbox, and to chat."""

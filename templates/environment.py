@@ -1,0 +1,48 @@
+"""Jinja, set to escape users' text and to fail on a name that doesn't exist."""
+
+import re
+from functools import cache
+from math import isfinite
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+from markupsafe import Markup
+
+from liftwatch.templates import charts, geometry, links, numbers, sentences
+
+FOLDER = Path(__file__).parent / "html"
+LABELS = {
+    "ship": "Ship",
+    "stop": "Stop",
+    "wait": "Keep running",
+    "no_difference": "No difference",
+    "fix_data": "Fix data",
+    None: "Series",
+    "better": "Better",
+    "worse": "Worse",
+    "keep_running": "Too early",
+    "inconclusive": "No clear change",
+    "invalid": "Invalid",
+}
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(FOLDER),
+        autoescape=select_autoescape(),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    style = re.sub(r"\s*([{};,])\s*|/\*.*?\*/", r"\1", (FOLDER / "style.css").read_text(encoding="utf-8"))
+    environment.globals.update(
+        say=numbers, words=sentences, charts=charts, geometry=geometry, links=links, labels=LABELS, style=Markup(style)
+    )
+    environment.tests["finite"] = isfinite
+    return environment
+
+
+def render(template: str, **context: object) -> str:
+    return _environment().get_template(template).render(context)

@@ -1,0 +1,152 @@
+"""SQL that converts a column by its role. The form is decided once, and a cell that doesn't fit it is an error."""
+
+import re
+import unicodedata
+
+import duckdb
+
+from liftwatch.errors import Mistake, setting
+from liftwatch.warehouse.reading.staging import Stage
+from liftwatch.warehouse.reading.table import Table
+from liftwatch.warehouse.sql import listed, literal
+
+NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*")
+CURRENCY_CODES = "USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|kr|zł|R\\$|US\\$"
+WIDE_DIGITS = "".join(chr(0xFF10 + digit) for digit in range(10))
+YES, NO = ("true", "yes", "y", "t"), ("false", "no", "n", "f")
+MACROS = rf"""
+    create macro tidy(cell) as trim(regexp_replace(nfc_normalize(cell), '[\s\p{{Z}}\x00\x{{200B}}\x{{FEFF}}]+', ' ', 'g'));
+    create macro is_blank(cell) as coalesce(lower(tidy(cell)), '') in ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '-', '–', '—');
+    create macro bare_number(cell) as
+        translate(regexp_replace(tidy(cell), ' ?({CURRENCY_CODES}|\p{{Sc}}) ?', ''), '−’''{WIDE_DIGITS}', '-  0123456789');
+    create macro bad_cell(suspect, cell) as error('bad cell ' || suspect || ':' || coalesce(cell, ''));
+"""
+
+
+def number_pattern(decimal: str) -> str:
+    group = re.escape("," if decimal == "." else ".")
+    whole = rf"\d+|[1-9]\d{{0,2}}(({group}\d\d\d?)*{group}\d\d\d|( \d\d\d)+)"
+    return rf"[+-]?(({whole})({re.escape(decimal)}\d*)?|{re.escape(decimal)}\d+)([eE][+-]?\d+)?"
+
+
+def complaint(stage: Stage, table: Table, column: int, fault: str) -> str:
+    """SQL that stops the query, so that `explained` can say where the cell is."""
+    stage.suspects.append((table, column, fault))
+    return f"bad_cell({len(stage.suspects) - 1}, {table.text(column)})"
+
+
+def bad_cell(table: Table, column: int, cell: str, fault: str) -> Mistake:
+    place = f'in column "{table.header[column]}"' if column < len(table.header) else "after the last column"
+    what = f'"{cell.strip()[:60]}"' if cell.strip() else "a blank"
+    return Mistake(f"{table.label}, {table.locate(column, cell)}: {what} {place} {fault}")
+
+
+def explained(stage: Stage, error: duckdb.Error) -> Mistake:
+    if found := re.search(r"bad cell (\d+):(.*)", str(error), re.DOTALL):
+        table, column, fault = stage.suspects[int(found[1])]
+        return bad_cell(table, column, found[2], fault)
+    reason = " ".join(str(error).replace(str(stage.scratch), "").split("\n\n")[0].splitlines()[:3])
+    return Mistake(f"{stage.name}: {reason} Check the files, and the source's `where` or `query` if it has one.")
+
+
+def label(table: Table, column: int) -> str:
+    """Trimmed text, or null."""
+    cell = table.text(column)
+    if table.types[column] in ("DOUBLE", "FLOAT"):  # whole numbers in a frame turn to floats beside a blank
+        return f"nullif(regexp_replace({cell}, '\\.0$', ''), 'nan')"
+    # Most cells are one of a few labels that need no tidying.
+    usual = [
+        text
+        for text in list(dict.fromkeys(table.sample[column]))[:12]
+        if text and text.isascii() and text.isprintable() and text == " ".join(text.split())
+    ]
+    return f"if({cell} in ({listed(map(literal, usual)) or 'null'}), {cell}, nullif(tidy({cell}), ''))"
+
+
+def number(stage: Stage, table: Table, column: int, role: str) -> str:
+    """A double, or null for a blank."""
+    whole = role in ("visitors", "conversions", "count", "per")
+    mend = (
+        "If the column is an amount such as revenue, name it with --value."
+        if role == "conversions"
+        else "Mend the cell."
+    )
+    if NUMERIC.fullmatch(table.types[column]):
+        value = f"nullif(c{column}::double, 'nan')"
+    else:
+        cell, decimal = table.text(column), _decimal_mark(stage, table, column, role, whole)
+        digits = (
+            f"replace(replace(replace(bare_number({cell}), ' ', ''), '{',' if decimal == '.' else '.'}', ''), ',', '.')"
+        )
+        plain = f"isfinite(try_cast({cell} as double))" + ("" if decimal == "." else f" and not contains({cell}, '.')")
+        not_a_number = complaint(
+            stage,
+            table,
+            column,
+            f'is not a number with "{decimal}" as its decimal mark. Mend the cell, or set {setting("decimal")}.',
+        )
+        flags = "" if whole else f"when lower(tidy({cell})) in {YES + NO} then (lower(tidy({cell})) in {YES})::double"
+        value = f"""case when {cell} is null then null when {plain} then {cell}::double when is_blank({cell}) then null
+            when regexp_full_match(bare_number({cell}), '{number_pattern(decimal)}') then {digits}::double {flags} else {not_a_number} end"""
+    if whole:
+        wrong = complaint(stage, table, column, f"is not a whole number from 0 to 10^12. {mend}")
+        return f"if(({value}) not between 0 and 1e12 or ({value}) % 1 <> 0, {wrong}, {value})"
+    low, bound = (0, "negative or too large") if role == "variance" else (-1e30, "too large")
+    return (
+        f"if(({value}) not between {low} and 1e30, {complaint(stage, table, column, f'is {bound}. {mend}')}, {value})"
+    )
+
+
+def yes_no(stage: Stage, table: Table, column: int) -> str:
+    """1, 0, or null for a blank."""
+    if table.types[column] == "BOOLEAN":
+        return f"c{column}::double"
+    cell = table.text(column)
+    wrong = complaint(
+        stage,
+        table,
+        column,
+        f"is not yes/no, true/false or 1/0. If each row counts many visitors, name their column with {setting('visitors')}; "
+        "if it is an amount for each user, name this one with --value.",
+    )
+    plain = f"try_cast(replace(bare_number({cell}), ',0', '.0') as double)"
+    return f"""case when {cell} in ('0', 'FALSE', 'False', 'false') then 0 when {cell} in ('1', 'TRUE', 'True', 'true') then 1
+        when is_blank({cell}) then null when lower(tidy({cell})) in {YES} then 1 when lower(tidy({cell})) in {NO} then 0
+        when {plain} in (0, 1) and not contains({cell}, ',000') then {plain} else {wrong} end::double"""
+
+
+def _decimal_mark(stage: Stage, table: Table, column: int, role: str, whole: bool) -> str:
+    written = {cell for cell in set(table.sample[column]) if not cell.isdecimal()}
+    if len(currencies := {sign for sign in set("".join(written)) if unicodedata.category(sign) == "Sc"}) > 1:
+        raise Mistake(
+            f'{table.label}: column "{table.header[column]}" mixes {" and ".join(sorted(currencies))}. Convert it to one currency.'
+        )
+    if stage.source.decimal:
+        return stage.source.decimal
+    marked = sorted(
+        re.sub(r"^[^\d.,]+|\D+$", "", re.sub(r"[\s'’]", " ", cell)) for cell in written if "." in cell or "," in cell
+    )[:2000]
+    fits = {mark: sum(bool(re.fullmatch(number_pattern(mark), cell)) for cell in marked) for mark in ".,"}
+    if fits["."] != fits[","]:
+        return max(fits, key=fits.__getitem__)
+    if not fits["."]:
+        return "," if table.origin == "semicolon" else "."
+    # Every mark has three digits after it: 12.400 is twelve and a bit, or twelve thousand.
+    mark = "," if "," in marked[0] else "."
+    grouped = {",": ".", ".": ","}[mark]
+    if table.origin == "typed" or (table.origin, mark) == ("comma", ","):
+        return "."
+    if whole:
+        bare = any(cell.isdecimal() for cell in table.sample[column])
+        round_ = all(cell.endswith("000") for cell in marked)
+        if (table.origin, mark) in (("semicolon", "."), ("other", ",")) or bare or (role == "visitors" and not round_):
+            return grouped
+    elif (table.origin, mark) in (("semicolon", ","), ("comma", "."), ("other", ".")):
+        return mark
+    example = next(cell for cell in table.sample[column] if mark in cell)
+    raise bad_cell(
+        table,
+        column,
+        example,
+        f'may have a decimal mark or a thousands separator. Set {setting("decimal")} to "." or ",".',
+    )

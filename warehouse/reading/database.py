@@ -1,0 +1,136 @@
+"""Running a source's query where the data is, and bringing back its rows."""
+
+import csv
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from liftwatch.errors import Mistake
+from liftwatch.settings.secrets import expanded, scrubbed
+from liftwatch.warehouse.reading.staging import Stage
+from liftwatch.warehouse.reading.table import Table, typed_table
+from liftwatch.warehouse.reading.text import cell_text, grid_table
+from liftwatch.warehouse.sql import OFFLINE, literal
+
+RETRY_AFTER = (1, 3)  # seconds
+PASSING = re.compile(
+    r"connection refused|connection reset|closed the connection|starting up|shutting down|too many (conn|cli)|is locked|set lock|deadlock",
+    re.I,
+)
+DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
+
+
+def query_table(stage: Stage, query: str, label: str, span: Mapping[str, date]) -> Table:
+    url_setting = stage.source.url or ""
+    url, waits = expanded(url_setting), iter(RETRY_AFTER)
+    fetch = _from_duckdb if url.startswith("duckdb:///") else _from_sqlalchemy
+    while True:
+        try:
+            return _within(stage.source.timeout, lambda on_cancel: fetch(stage, url, query, span, label, on_cancel))
+        except ModuleNotFoundError as error:
+            extra = EXTRAS.get(error.name or "")
+            package = f'"liftwatch[{extra}]"' if extra else error.name
+            raise Mistake(f"{label}: the database driver is missing. Run: pip install {package}") from None
+        except TimeoutError:
+            raise Mistake(
+                f"{label}: no answer in {stage.source.timeout:g} seconds. Narrow the query, or raise `timeout`."
+            ) from None
+        except Exception as error:  # each driver has its own errors, and any of them may quote the password
+            passing = getattr(error, "connection_invalidated", False) or PASSING.search(
+                str(getattr(error, "orig", error))
+            )
+            reason = scrubbed(str(getattr(error, "orig", None) or error), url_setting).strip().split("\n")[0]
+        if not passing or (wait := next(waits, None)) is None:
+            raise Mistake(f"{label}: {reason.rstrip('.')}. Check the source's `url` and query.")
+        time.sleep(wait)
+
+
+OnCancel = Callable[[Callable[[], object]], None]
+
+
+def _within(seconds: float, work: Callable[[OnCancel], Table]) -> Table:
+    """No timeout works on every driver, so the work runs in a thread that can be left behind."""
+    outcome: list[Table | Exception] = []
+    cancellers: list[Callable[[], object]] = []
+
+    def attempt() -> None:
+        try:
+            outcome.append(work(cancellers.append))
+        except Exception as error:
+            outcome.append(error)
+
+    (thread := threading.Thread(target=attempt, daemon=True)).start()
+    thread.join(seconds)
+    if not outcome:
+        for cancel in cancellers:
+            with suppress(Exception):
+                cancel()
+        thread.join(2)
+        raise TimeoutError
+    if isinstance(outcome[0], Exception):
+        raise outcome[0]
+    return outcome[0]
+
+
+def _from_duckdb(
+    stage: Stage, url: str, query: str, span: Mapping[str, date], label: str, on_cancel: OnCancel
+) -> Table:
+    path, result = stage.folder / url.removeprefix("duckdb:///"), stage.new_file()
+    # DuckDB writes parameters as $name. Quoted text and comments are matched only to be passed over.
+    text = re.sub(r"""('[^']*'|"[^"]*"|--.*|::)|:(since|until)\b""", lambda found: found[1] or f"${found[2]}", query)
+    with duckdb.connect(path, read_only=True, config=OFFLINE) as connection:
+        on_cancel(connection.interrupt)
+        connection.execute(f"set timezone = {literal(stage.settings.timezone)}")
+        used = {name: span[name] for name in connection.extract_statements(text)[-1].named_parameters}
+        connection.execute(f"copy ({text.strip().rstrip(';')}\n) to {literal(result)} (format parquet)", used)
+    return typed_table(stage.connection, f"read_parquet({literal(result)})", label, label)
+
+
+def _from_sqlalchemy(
+    stage: Stage, url: str, query: str, span: Mapping[str, date], label: str, on_cancel: OnCancel
+) -> Table:
+    import sqlalchemy
+
+    used = [
+        sqlalchemy.bindparam(name, day, sqlalchemy.Date)
+        for name, day in span.items()
+        if name in sqlalchemy.text(query).compile().params
+    ]
+    result = stage.new_file()
+    with _connected(stage.folder, url) as connection, result.open("w", encoding="utf-8", newline="") as file:
+        driver = connection.connection.dbapi_connection
+        on_cancel(getattr(driver, "cancel", None) or getattr(driver, "interrupt", lambda: None))
+        found = connection.execution_options(yield_per=20_000).execute(sqlalchemy.text(query).bindparams(*used))
+        writer = csv.writer(file)
+        writer.writerow(found.keys())
+        writer.writerows(map(cell_text, row) for row in found)
+
+    def rows() -> Iterator[tuple[int, Sequence[str]]]:
+        with result.open(encoding="utf-8", newline="") as file:
+            yield from enumerate(csv.reader(file))
+
+    table = grid_table(stage, rows, label, label, "typed", "row", headed=True)
+    assert table
+    return table
+
+
+@contextmanager
+def _connected(folder: Path, text: str) -> Iterator[Any]:
+    """Never committed, so a query can't change the source."""
+    import sqlalchemy
+
+    url = sqlalchemy.make_url(text)
+    url = url.set(drivername=DRIVERS.get(url.drivername, url.drivername))
+    if url.get_backend_name() == "sqlite" and url.database and "uri" not in url.query:
+        # Read-only, or a mistyped path would make an empty database.
+        url = url.set(database=(folder / url.database).resolve().as_uri(), query={"mode": "ro", "uri": "true"})
+    with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
+        yield connection

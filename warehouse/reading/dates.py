@@ -1,0 +1,255 @@
+"""Dates and times. How they are written is decided for a whole column, and across files where one leaves it open."""
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from dateutil import parser
+
+from liftwatch.errors import Mistake, setting
+from liftwatch.model.calendar import Calendar
+from liftwatch.warehouse.reading.cells import bad_cell, complaint
+from liftwatch.warehouse.reading.staging import MOST_PERIODS, Stage
+from liftwatch.warehouse.reading.table import Table, words
+from liftwatch.warehouse.sql import insert_rows, literal
+
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]* ?(Z|UTC|[+-][\d:]+)?)?")
+OFFSET = r"\d:\d\d[\d:.]* ?(Z|UTC|[+-]\d\d:?\d*)$"
+CLOCK = r"(,? |T)(at )?(\d\d?:\d\d.*)$"
+THREE_NUMBERS = re.compile(r"(?:[^\W\d]+,? )?(\d\d?)([./-]) ?(\d\d?)\2 ?(\d\d|\d{4})\.?")
+NOT_A_DATE = (
+    f"is not a date written like the others. Mend it, or say how dates are written with {setting('date_format')}."
+)
+
+
+class Moment(NamedTuple):
+    """A column of times, as SQL."""
+
+    sql: str  # a TIMESTAMP, or a BIGINT for years and day numbers
+    calendar: Calendar = Calendar.DATE
+    utc: bool = False  # else on the project's own clock
+    timed: bool = False  # it has a time of day
+
+
+class DateColumn(NamedTuple):
+    table: Table
+    column: int
+    kept: str  # the condition for rows that count
+
+
+def local(timestamp: str, zone: str) -> str:
+    return timestamp if zone == "UTC" else f"timezone({literal(zone)}, timezone('UTC', {timestamp}))"
+
+
+def period_sql(value: str, moment: Moment, zone: str) -> str:
+    if moment.calendar is not Calendar.DATE:
+        return value
+    return f"({local(value, zone) if moment.utc else value}::date - date '1970-01-01')"
+
+
+def read_moments(stage: Stage, columns: list[DateColumn]) -> list[Moment]:
+    found = [_self_evident(stage, column) for column in columns]
+    spelt = {index: _distinct_dates(stage, column) for index, column in enumerate(columns) if found[index] is None}
+    dates = _parse_all(stage, [(columns[index], texts) for index, texts in spelt.items()])
+    lookup = stage.new_name()
+    if spelt:
+        stage.connection.execute(f"create table {lookup} (spelt varchar, day timestamp)")
+        insert_rows(stage.connection, lookup, list(dates.items()))
+    moments = [moment or _looked_up(stage, column, lookup) for moment, column in zip(found, columns, strict=True)]
+    if len({moment.calendar for moment in moments}) > 1:
+        raise Mistake(f"{stage.name}: some files have dates and others plain numbers. Write them all one way.")
+    if len({moment.utc for moment in moments}) > 1:
+        return [
+            moment._replace(sql=local(moment.sql, stage.settings.timezone), utc=False) if moment.utc else moment
+            for moment in moments
+        ]
+    return moments
+
+
+def _sample(table: Table, column: int) -> list[str]:
+    """Total rows and comments are still among the cells here."""
+    return [
+        text for cell in list(dict.fromkeys(table.sample[column]))[:2000] if re.match(r"[^#]*\d", text := cell.strip())
+    ]
+
+
+def _self_evident(stage: Stage, date_column: DateColumn) -> Moment | None:
+    table, column, _ = date_column
+    kind, cell, sample = table.types[column], table.text(column), _sample(table, column)
+
+    def checked(value: str, **form: bool) -> Moment:
+        return Moment(f"coalesce({value}, {complaint(stage, table, column, NOT_A_DATE)})", Calendar.DATE, **form)
+
+    if kind == "DATE" or kind.startswith("TIMESTAMP"):
+        utc = kind.endswith("ZONE")
+        timed = any(re.search(r" (?!00:00:00)", text) for text in sample)
+        return checked(f"make_timestamp(epoch_us(c{column}))" if utc else f"c{column}::timestamp", utc=utc, timed=timed)
+    timed, iso = any(re.search(r"\d:\d\d", text) for text in sample), sum(bool(ISO.fullmatch(text)) for text in sample)
+    form = stage.source.date_format
+    if form and "%z" in form:
+        return checked(f"make_timestamp(epoch_us(try_strptime(tidy({cell}), {literal(form)})))", utc=True, timed=True)
+    if form and not (iso == len(sample) and (table.origin == "typed" or not form.startswith("%Y-"))):
+        return None
+    if iso >= 0.9 * len(sample):
+        return checked(_iso(cell, sample), utc=any(re.search(OFFSET, text) for text in sample), timed=timed)
+    if not all(re.fullmatch(r"-?\d+(\.\d+)?", text) for text in sample):
+        return None
+    numbers, value = [float(text) for text in sample], f"try_cast(trim({cell}) as double)"
+    low, high = min(numbers), max(numbers)
+    start = re.search(r"(?i)start date:? *(\d{8})|# *(\d{8}) ?- ?\d{8}", " ".join(table.preamble))
+    if start and words(table.header[column]) == "nth day":  # Google Analytics 4
+        return checked(f"strptime('{start[1] or start[2]}', '%Y%m%d') + to_days({value}::integer)")
+    if 20_000 < low <= high < 80_000:  # a spreadsheet's days since 1900
+        return checked(
+            f"timestamp '1899-12-30' + to_seconds(round({value} * 86400))", timed=any(number % 1 for number in numbers)
+        )
+    for micros in (1e6, 1e3, 1):  # seconds, milliseconds or microseconds since 1970
+        if 5e14 < low * micros <= high * micros < 5e15:
+            return checked(f"make_timestamp(({value} * {micros})::bigint)", utc=True, timed=True)
+    if high > 9999 or any(number % 1 for number in numbers):
+        return None
+    whole = (
+        f"if({value} % 1 = 0 and abs({value}) < 1e7, {value}::bigint, {complaint(stage, table, column, NOT_A_DATE)})"
+    )
+    return Moment(whole, Calendar.YEAR if low >= 1000 and "day" not in words(table.header[column]) else Calendar.NUMBER)
+
+
+def _iso(cell: str, sample: list[str]) -> str:
+    """A plain cast drops an offset, and takes 03/01/26 for the year 3, so it is kept for cells shaped like the first."""
+    padded = rf"regexp_replace(tidy({cell}), '([T ]\d\d:\d\d)( ?[Z+-]|$)', '\1:00\2')"
+    instant, shaped = (
+        rf"try_cast(regexp_replace({padded}, ' ([+-])', '\1') as timestamptz)",
+        rf"regexp_matches({cell}, '^\W*\d{{4}}-\d\d?-\d')",
+    )
+    utc = any(re.search(OFFSET, text) for text in sample)
+    slow = f"make_timestamp(epoch_us({instant}))" if utc else f"{instant}::timestamp"
+    first = sample[0] if sample else "2000-01-01"
+    if utc and first.endswith("Z") and len(first) > 19:
+        fast = f"ends_with({cell}, 'Z') and strlen({cell}) > 19"
+    elif not utc and len(first) in (10, 19):
+        fast = f"strlen({cell}) = {len(first)}" + (f" and not contains({cell}, '+')" if len(first) == 19 else "")
+    else:
+        fast = "false"
+    plain = f"try_cast({cell} as timestamp)"
+    return f"coalesce(if({fast} and contains({cell}, '-') and {plain} > timestamp '1000-01-01', {plain}, null), if({shaped}, {slow}, null))"
+
+
+def _date_part(table: Table, column: int) -> str:
+    return f"regexp_replace(tidy({table.text(column)}), '{CLOCK}', '')"
+
+
+def _distinct_dates(stage: Stage, date_column: DateColumn) -> list[str]:
+    table, column, kept = date_column
+    query = f"select distinct {_date_part(table, column)} as spelt from {table.sql} where {kept} and spelt <> '' limit {5 * MOST_PERIODS}"
+    texts = sorted(text for (text,) in stage.connection.execute(query).fetchall())
+    if len(texts) == 5 * MOST_PERIODS:
+        raise Mistake(
+            f'{table.label}: "{table.header[column]}" has more than the limit of {MOST_PERIODS:,} dates. Check which column is {setting("date")}.'
+        )
+    return texts
+
+
+def _looked_up(stage: Stage, date_column: DateColumn, lookup: str) -> Moment:
+    table, column, _ = date_column
+    sample, cell = _sample(table, column), table.text(column)
+    value = f"(select day from {lookup} where spelt = {_date_part(table, column)})"
+    timed, utc = (any(re.search(pattern, text) for text in sample) for pattern in (CLOCK, OFFSET))
+    if timed:
+        clock = f"coalesce(nullif(regexp_extract(tidy({cell}), '{CLOCK}', 3), ''), '0:00')"
+        forms = (
+            ["%H:%M:%S%z", "%H:%M%z", "%H:%M:%S %z", "%H:%M %z"]
+            if utc
+            else ["%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S.%f"]
+        )
+        clock = f"regexp_replace({clock}, ' ?(Z|UTC)$', '+00')" if utc else clock
+        value = f"make_timestamp(epoch_us({value}) + epoch_us(try_strptime({clock}, {forms})) - epoch_us(timestamp '1900-01-01'))"
+    return Moment(f"coalesce({value}, {complaint(stage, table, column, NOT_A_DATE)})", Calendar.DATE, utc, timed)
+
+
+def _parse_all(stage: Stage, columns: list[tuple[DateColumn, list[str]]]) -> dict[str, date]:
+    """Leaves out what can't be read, and the query then says where it is."""
+    texts = {text: column for column, own in columns for text in own}
+    year, form = stage.source.year, stage.source.date_format
+    numeric = [] if form else [text for text in texts if THREE_NUMBERS.fullmatch(text)]
+    for column, own in columns:
+        # A spreadsheet that turns some cells of a column into dates has usually swapped their day and month.
+        if (typed := [text for text in own if ISO.fullmatch(text)]) and any(
+            THREE_NUMBERS.fullmatch(text) for text in own
+        ):
+            odd = typed[0] if 2 * len(typed) <= len(own) else next(text for text in own if text not in typed)
+            raise bad_cell(
+                column.table, column.column, odd, "is not written like the other dates. Write them all one way."
+            )
+    dates = _in_one_order(numeric, texts) if numeric else {}
+    yearless = {}
+    for text in texts.keys() - set(numeric):
+        first, second = (_parsed(text, form, default) for default in (datetime(2000, 1, 1), datetime(2004, 3, 1)))
+        if first and second and first.month == second.month:
+            (dates if first == second else yearless)[text] = first
+    if yearless and year is None:
+        text = min(yearless)
+        raise bad_cell(
+            texts[text].table, texts[text].column, text, f"has no year. Give the first date's with {setting('year')}."
+        )
+    return dates | _with_years(yearless, year or 0)
+
+
+def _parsed(text: str, form: str | None, default: datetime, **order: bool) -> date | None:
+    try:
+        if form:
+            day_form = re.split(r",?[ T]?%[HI]", form)[0]
+            dated = (text, day_form) if re.search("%[yY]", day_form) else (f"{text} {default.year}", f"{day_form} %Y")
+            return datetime.strptime(*dated).date()
+        if not order and re.fullmatch(r"\d\d?[./-]\d\d?\.?|\d{1,7}(\.\d+)?", text):
+            return None  # 03/01 and 202601 could be several things
+        return parser.parse(text, default=default, **order).date()  # type: ignore[arg-type]
+    except (ValueError, OverflowError):
+        return None
+
+
+def _in_one_order(numeric: list[str], columns: dict[str, DateColumn]) -> dict[str, date]:
+    """Day first, month first or year first: the one that reads every date, or else that gives by far the closest days."""
+    parts = {text: found for text in numeric if (found := THREE_NUMBERS.fullmatch(text))}
+    readings = []
+    for order, day_at in (({"dayfirst": True}, 1), ({"dayfirst": False}, 3), ({"yearfirst": True}, 4)):
+        # The parser swaps day and month where it must; such a date doesn't count as read in this order.
+        days = ((text, _parsed(text, None, datetime.min, **order)) for text in numeric)
+        readings.append({text: day for text, day in days if day and day.day == int(parts[text][day_at])})
+    most = max(map(len, readings))
+    day_first, month_first, year_first = (reading if len(reading) == most else None for reading in readings)
+    if day_first and all(found[2] == "." for found in parts.values()):
+        month_first = None  # nobody writes months first with dots
+    options = [reading for reading in (day_first, month_first) if reading]
+    if year_first and all(_span(year_first.values()) < _span(reading.values()) for reading in options):
+        options.append(year_first)
+    closest, *others = sorted(options, key=lambda reading: _span(reading.values())) or [{}]
+    span = _span(closest.values())
+    if all(other == closest or 4 * span < _span(other.values()) for other in others) and (
+        span < 8 * most or all(other == closest for other in others)
+    ):
+        return closest
+    text = next(text for text in numeric if any(other.get(text) != closest.get(text) for other in others))
+    raise bad_cell(
+        columns[text].table,
+        columns[text].column,
+        text,
+        f'may have its day or its month first. Set {setting("date_format")}, such as "%d/%m/%Y".',
+    )
+
+
+def _span(days: Iterable[date]) -> int:
+    ordinals = [day.toordinal() for day in days]
+    return max(ordinals, default=0) - min(ordinals, default=0)
+
+
+def _with_years(days: dict[str, date], year: int) -> dict[str, date]:
+    """The dates begin after the longest gap in the year, so December runs on into January."""
+    ordered = sorted(set(days.values()))
+    gaps = [
+        (day - before) % timedelta(366) or timedelta(366)
+        for before, day in zip(ordered[-1:] + ordered, ordered, strict=False)
+    ]
+    start = ordered[gaps.index(max(gaps))] if gaps and max(gaps) > timedelta(45) else date.min
+    dated = {text: _parsed(f"{year + (day < start)}-{day:%m-%d}", None, datetime.min) for text, day in days.items()}
+    return {text: day for text, day in dated.items() if day}

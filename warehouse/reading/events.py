@@ -1,0 +1,115 @@
+"""What each row of a per-user table or an events table adds to each metric."""
+
+from typing import NamedTuple
+
+from liftwatch.errors import Mistake, quoted, setting
+from liftwatch.model.facts import Kind, Metric
+from liftwatch.settings.values import folded
+from liftwatch.warehouse.reading import cells
+from liftwatch.warehouse.reading.roles import Roles, wanted_metrics
+from liftwatch.warehouse.reading.staging import Stage
+from liftwatch.warehouse.reading.table import Table
+from liftwatch.warehouse.sql import literal
+
+
+class Measure(NamedTuple):
+    metric: Metric
+    value: str  # SQL for what one row adds
+    per: str = "0"
+    covariate: str = "0"  # read from the assignments
+    event: str | None = None  # the only event that adds anything
+
+
+def row_measures(stage: Stage, roles: Roles) -> list[Measure]:
+    table, measures = roles.table, []
+
+    def amount(column: int | None, kind: Kind) -> str:
+        if column is None:
+            return "0"
+        return cells.yes_no(stage, table, column) if kind is Kind.RATE else cells.number(stage, table, column, "value")
+
+    for name, role, column, per, covariate in roles.readings:
+        kind = Kind.RATE if role == "conversions" else Kind.VALUE
+        metric = Metric(name, kind, *(None if index is None else table.header[index] for index in (per, covariate)))
+        measures.append(Measure(metric, amount(column, kind), amount(per, kind), amount(covariate, kind)))
+    return measures
+
+
+def event_roles(stage: Stage, table: Table) -> Roles:
+    columns, roles = stage.source.columns, Roles(table)
+    # The names given for the assignments serve here too, where the events table has them.
+    shared = {
+        role: name for role in ("user", "date", "experiment") if (name := getattr(columns, role)) and table.find(name)
+    }
+    named = shared | {role: name for role, name in (("event", columns.event), ("date", columns.event_time)) if name}
+    roles.columns = {role: roles.claim(name, role) for role, name in named.items()}
+    for role in ("user", "date", "event", "experiment"):
+        roles.settle(role, named.get(role))
+    for role, option in (("user", "user"), ("date", "event_time"), ("event", "event")):
+        if role not in roles.columns:
+            raise Mistake(
+                f"{table.label}: no column is clearly the event's {role}. Name it with {setting(option)}. The columns are {quoted(table.header)}."
+            )
+    return roles
+
+
+def event_measures(stage: Stage, events: Roles, assignments: Roles) -> list[Measure]:
+    """A metric names an event, or a column of the events table. `name` in the SQL is the event's, in lower case."""
+    table, settings, columns = events.table, stage.settings, stage.source.columns
+    wanted = [metric for metric in wanted_metrics(columns, settings, None) if not assignments.table.find(metric[2])]
+    if not wanted and not assignments.readings:
+        wanted = _unnamed_metrics(stage, events)
+    measures = []
+    for name, role, target in wanted:
+        own = settings.metric(name)
+        is_column = role == "value" and bool(table.find(target))
+        event = own.event or (None if is_column or (role == "value" and target == "value") else target)
+        value, covariate = "1", own.covariate or (columns.covariate if role == "value" and not own.per else None)
+        if role == "value":
+            column = (
+                events.claim(target, "value")
+                if is_column
+                else Roles(table, taken=set(events.columns.values())).guess("value")
+            )
+            if column is None:
+                raise Mistake(
+                    f'{table.label}: no column is clearly the value of "{name}". Name it with {setting("value")}.'
+                )
+            value = cells.number(stage, table, column, "value")
+        per = "0"
+        if own.per:
+            per = (
+                cells.number(stage, table, events.claim(own.per, "per"), "value")
+                if table.find(own.per)
+                else f"({is_event(own.per)})::double"
+            )
+        measures.append(
+            Measure(
+                Metric(name, Kind.VALUE if role == "value" else Kind.RATE, own.per, covariate),
+                f"if({is_event(event)}, {value}, 0)" if event else value,
+                per,
+                cells.number(stage, assignments.table, assignments.claim(covariate, "covariate"), "value")
+                if covariate
+                else "0",
+                event,
+            )
+        )
+    return measures
+
+
+def is_event(name: str) -> str:
+    return f"name = lower({literal(' '.join(name.split()))})"
+
+
+def _unnamed_metrics(stage: Stage, events: Roles) -> list[tuple[str, str, str]]:
+    table = events.table
+    query = f"select min(label) from (select distinct {cells.label(table, events.columns['event'])} as label from {table.sql}) where label is not null group by lower(label) order by 1 limit 100"
+    names = [name for (name,) in stage.connection.execute(query).fetchall()]
+    primaries = {folded(plan.primary) for plan in stage.settings.plans if plan.primary}
+    if len(names) > 1 and not primaries:
+        raise Mistake(
+            f"{table.label}: the events are {quoted(names)}. Name those that count with {setting('conversions')}, the primary one first."
+        )
+    value = Roles(table, taken=set(events.columns.values())).guess("value")
+    values = [] if value is None else [(table.header[value], "value", table.header[value])]
+    return [(name, "conversions", name) for name in names] + values

@@ -1,0 +1,163 @@
+"""Reads one source, whole, into an extract. Nothing is stored yet."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from liftwatch.errors import Mistake, setting
+from liftwatch.files import writing
+from liftwatch.model.calendar import Calendar, period_of
+from liftwatch.model.facts import Kind
+from liftwatch.progress import say, working
+from liftwatch.settings import Settings
+from liftwatch.warehouse.reading import cells
+from liftwatch.warehouse.reading.counts import stage_counts
+from liftwatch.warehouse.reading.database import query_table
+from liftwatch.warehouse.reading.events import event_roles
+from liftwatch.warehouse.reading.formats import file_tables
+from liftwatch.warehouse.reading.roles import find_roles
+from liftwatch.warehouse.reading.rows import Rows, counted_rows, require_same_shape, reshaped
+from liftwatch.warehouse.reading.staging import Extract, Stage
+from liftwatch.warehouse.reading.table import Table, typed_table
+from liftwatch.warehouse.reading.users import Reduced, stage_users
+from liftwatch.warehouse.reading.wide import arms_of
+from liftwatch.warehouse.sql import OFFLINE, literal, one
+
+MEMORY = "640MB"  # past this, DuckDB works on disk
+BEGINNING = date(1900, 1, 1)
+STAGED = """
+    create table counts (experiment varchar, metric varchar, segment varchar, variant varchar, period bigint,
+        visitors double, total double, per double, squares double);
+    create table frequencies (experiment varchar, metric varchar, segment varchar, variant varchar, period bigint,
+        value double, partner double, users double);
+"""
+
+
+@contextmanager
+def extracted(
+    folder: Path,
+    settings: Settings,
+    name: str,
+    today: date,
+    *,
+    since: date | None = None,
+    frames: Mapping[str, Any] | None = None,
+) -> Iterator[Extract | None]:
+    """None if the source has no rows yet. `frames` may stand in for the source's `path` and `events`."""
+    with writing(Path(tempfile.gettempdir())):
+        scratch = tempfile.TemporaryDirectory(prefix="liftwatch-")
+    with scratch:
+        config = OFFLINE | {"memory_limit": MEMORY, "temp_directory": scratch.name}
+        with duckdb.connect(config=config) as connection, working(f"Reading {name}"), writing(Path(scratch.name)):
+            stage = Stage(connection, Path(scratch.name), folder, name, settings, period_of(today))
+            connection.execute(
+                f"set timezone = {literal(settings.timezone)}; set enable_progress_bar = false; {cells.MACROS}; {STAGED}"
+            )
+            try:
+                extract = _extract(stage, {"since": since or BEGINNING, "until": today}, frames or {})
+            except duckdb.Error as error:
+                raise cells.explained(stage, error) from None
+        say(f"{name}: {' '.join(dict.fromkeys(stage.notes))}")
+        yield extract
+
+
+def _tables(stage: Stage, part: str, span: Mapping[str, date], frames: Mapping[str, Any]) -> list[Table]:
+    source = stage.source
+    if part in frames:
+        stage.connection.register(f"frame_{part}", frames[part])
+        return [
+            typed_table(
+                stage.connection, f"frame_{part}", "the events frame" if part == "events" else "the frame", stage.name
+            )
+        ]
+    if source.url:
+        queries = source.events if part == "events" else (source.query or "",)
+        return [
+            query_table(stage, query, f"the {'events ' * (part == 'events')}query of {stage.name}", span)
+            for query in queries
+        ]
+    if part == "events":
+        return file_tables(stage, source.events)
+    tables = file_tables(stage, source.path, sheets=source.sheet)
+    return [reshaped(stage, tables, source.query)] if source.query and tables else tables
+
+
+def _extract(stage: Stage, span: Mapping[str, date], frames: Mapping[str, Any]) -> Extract | None:
+    source, has_events = stage.source, bool(stage.source.events) or "events" in frames
+    tables = [arm for table in _tables(stage, "path", span, frames) for arm in arms_of(table, source.columns)]
+    roles = [find_roles(table, source.columns, stage.settings, has_events=has_events) for table in tables]
+    roles = [own for own in roles if any(own.table.sample)]
+    if not roles:
+        stage.notes.append("No rows.")
+        return None
+    require_same_shape(roles)
+    files = list(dict.fromkeys(table.label for table in tables))
+    one_arm = len({table.arm for table in tables}) == 1
+    arms = (
+        ""
+        if "variant" in roles[0].columns or one_arm
+        else ", one arm each"
+        if len(files) > 1
+        else ", with columns for each arm"
+    )
+    stage.notes.insert(
+        0, f"Read {', '.join(files) if len(files) < 4 else f'{len(files)} files'}{arms}: {roles[0].describe()}."
+    )
+    rows = counted_rows(stage, roles, where=source.where)
+    segments = [roles[0].table.header[column] for column in roles[0].segments]
+    reduced = _reduce(stage, rows, segments, one_arm, _tables(stage, "events", span, frames) if has_events else None)
+    calendar = rows[0].moment.calendar
+    if not _finish(stage, calendar):
+        return None
+    paths = [stage.new_file(), stage.new_file()]
+    for table, path in zip(("counts", "frequencies"), paths, strict=True):
+        stage.connection.execute(f"copy {table} to {literal(path)} (format parquet)")
+    whole_days = ":since" in (source.query or "") and bool(source.url)
+    return Extract(paths[0], paths[1], calendar, *reduced, from_database=bool(source.url), whole_days=whole_days)
+
+
+def _reduce(stage: Stage, rows: list[Rows], segments: list[str], one_arm: bool, events: list[Table] | None) -> Reduced:
+    if not rows[0].roles.per_user:
+        if events is not None:
+            raise Mistake(
+                f"{rows[0].table.label}: {setting('events')} needs a row for each user here, not counts of visitors."
+            )
+        metrics = stage_counts(stage, rows, segments, one_arm=one_arm)
+        stage.notes.append(f"{one(stage.connection, 'select count(*) from rows where place = 0'):,} rows.")
+        if windowed := [
+            metric.name
+            for metric in metrics
+            if stage.settings.metric(metric.name).window_days and metric.kind is Kind.RATE
+        ]:
+            raise Mistake(f'"{windowed[0]}": {setting("window_days")} needs a row for each user or event, not counts.')
+        return Reduced(metrics, None, follows_users=False)
+    if events == []:
+        raise Mistake(f"{stage.name}: {setting('events')} names no file with a header. Check the path.")
+    event_rows = counted_rows(stage, [event_roles(stage, table) for table in events], tally=False) if events else []
+    stage.notes += [f"Events from {events.table.label}: {events.roles.describe()}." for events in event_rows[:1]]
+    return stage_users(stage, rows, event_rows, segments, one_arm=one_arm)
+
+
+def _finish(stage: Stage, calendar: Calendar) -> bool:
+    """Leaves out what is later than the report day, and says what remains."""
+    connection = stage.connection
+    if calendar is Calendar.DATE:
+        if later := one(connection, f"select count(distinct period) from counts where period > {stage.today}"):
+            stage.notes.append(
+                f"Left out {later:,} day{'s' * (later > 1)} after the report day, {calendar.words(stage.today)}."
+            )
+        connection.execute(
+            f"delete from counts where period > {stage.today}; delete from frequencies where period > {stage.today}"
+        )
+    first, last, experiments = connection.execute(
+        "select min(period), max(period), count(distinct experiment) from counts"
+    ).fetchall()[0]
+    if first is not None and calendar is not Calendar.NONE:
+        stage.notes.append(f"From {calendar.words(first)} to {calendar.words(last)}.")
+    stage.notes += [f"{experiments:,} experiments."] if experiments > 1 else [] if experiments else ["No rows count."]
+    return first is not None
