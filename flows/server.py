@@ -156,7 +156,10 @@ def _create(database: Path) -> None:
     draft = database.with_suffix(f".{os.getpid()}")
     with sqlalchemy.create_engine(f"sqlite:///{draft}", poolclass=sqlalchemy.NullPool).begin() as connection:
         connection.exec_driver_sql("pragma synchronous = off")
-        Base.metadata.create_all(connection)
+        for table in Base.metadata.tables.values():
+            connection.execute(sqlalchemy.schema.CreateTable(table))
+            for index in table.indexes:  # some are declared twice, which `create_all` can't take
+                connection.execute(sqlalchemy.schema.CreateIndex(index, if_not_exists=True))
     draft.replace(database)
 
 

@@ -14,6 +14,7 @@ from liftwatch.analysis.days import describe_days
 from liftwatch.analysis.funnel import describe_funnel
 from liftwatch.analysis.methods import Figures
 from liftwatch.analysis.panel import Panel
+from liftwatch.analysis.programme import measured
 from liftwatch.analysis.results import FIGURES, result_rows
 from liftwatch.analysis.study import Study
 from liftwatch.analysis.verdict import VERDICTS, verdicts
@@ -47,7 +48,7 @@ def _report(study: Study, found: list[tuple[Figures, Bootstrap]], scales: Mappin
     for panel, (figures, bootstrap) in zip(study.panels, found, strict=True):
         figures["shrunk_lift"] = np.full(panel.usable.shape, np.nan)
         if (scale := scales.get(folded(panel.metric.name))) and study.arms.design.randomised:
-            log_lift, variance = log_ratio(panel.variant, panel.control)
+            log_lift, variance = measured(panel.metric, panel.variant, panel.control)
             sound = panel.usable & ~study.failed[:, None] & (panel.control.mean > 0)
             figures["shrunk_lift"][sound] = np.expm1(shrink(log_lift, variance * panel.noise.factor, scale))[sound]
         metrics.append(_metric_report(study, panel, figures, bootstrap))

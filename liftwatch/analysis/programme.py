@@ -10,15 +10,20 @@ import numpy as np
 from liftwatch.analysis.periods import against
 from liftwatch.analysis.study import Study
 from liftwatch.model.calendar import Calendar
-from liftwatch.model.facts import Array
+from liftwatch.model.facts import Array, Kind, Metric
 from liftwatch.model.news import Programme, Summary
 from liftwatch.model.report import DECISIONS, Action, Outcome
 from liftwatch.settings.values import folded
-from liftwatch.stats.arrays import log_ratio
+from liftwatch.stats.arrays import Sample, log_ratio
 from liftwatch.stats.association import kendall_tau_b
-from liftwatch.stats.shrinkage import SCALES, scale_evidence
+from liftwatch.stats.shrinkage import SCALES, log_rate_ratio, scale_evidence
 
 ENOUGH_FOR_A_PRIOR, ENOUGH_TO_CORRELATE = 20, 10  # experiments
+
+
+def measured(metric: Metric, variant: Sample, control: Sample) -> tuple[Array, Array]:
+    """The log lift, and its variance."""
+    return (log_rate_ratio if metric.kind is Kind.RATE else log_ratio)(variant, control)
 
 
 def outcomes_of(study: Study) -> list[Outcome]:
@@ -28,7 +33,7 @@ def outcomes_of(study: Study) -> list[Outcome]:
     last, found = float(study.periods[-1]) if study.facts.calendar is Calendar.DATE else np.nan, []
     for panel in study.panels:
         arms, first = against(panel.metric, panel.daily.sums[:, :1].cumsum(axis=2), panel.changes, 0)
-        log_lift, variance = log_ratio(arms.at((0, -1)), first.at((0, -1)))
+        log_lift, variance = measured(panel.metric, arms.at((0, -1)), first.at((0, -1)))
         variance = variance * panel.noise.factor[0, -1].max(initial=1)
         found += [
             Outcome(study.facts.name, panel.metric.name, study.arms.names[arm], log_lift[arm], variance[arm], last)

@@ -14,19 +14,22 @@ if TYPE_CHECKING:
     from liftwatch.model.report import Problem
 
 MOST_LINES = 40
+FEW = 10  # more ended experiments than this would bury the live ones
 COLOURS = {"ship": "green", "stop": "red", "fix_data": "yellow"}
 
 
 def show_verdicts(summaries: Sequence["Summary"], site: Path) -> None:
-    for one in sorted(summaries, key=lambda one: one.status == "ended")[:MOST_LINES]:
+    live = [one for one in summaries if one.status != "ended"]
+    shown = (live if live and len(summaries) - len(live) > FEW else sorted(summaries, key=lambda one: one.status == "ended"))[:MOST_LINES]
+    for one in shown:
         stale = f" No data since {one.last_words}." if one.status == "stale" else ""
         click.echo(
             f"{click.style(printable(one.name), bold=True)}: {click.style(printable(one.headline), COLOURS.get(one.action or ''))}{stale}"
         )
         if one.figures:
             click.echo(f"  {printable(one.figures)}")
-    if len(summaries) > MOST_LINES:
-        click.echo(f"And {len(summaries) - MOST_LINES:,} more.")
+    if more := len(summaries) - len(shown):
+        click.echo(f"And {more:,} more on the site.")
     click.echo(f"Site: {printable(str(site / 'index.html'))}")
 
 

@@ -5,11 +5,23 @@ Efron (2011), "Tweedie's formula and selection bias", JASA 106, 1602-1614.
 
 import numpy as np
 
-from liftwatch.stats.arrays import Array, quiet
+from liftwatch.stats.approximate import pooled_rate
+from liftwatch.stats.arrays import Array, Sample, quiet
 
 SCALES = np.geomspace(0.001, 2, 56)
 # Most changes do little and a few do a lot: normals of these widths, in these shares.
-WIDTHS, SHARES = np.array([0.5, 1.0, 2.5]), np.array([0.35, 0.55, 0.1])
+WIDTHS, SHARES = np.array([0.3, 1.0, 2.0]), np.array([0.3, 0.5, 0.2])
+
+
+@quiet
+def log_rate_ratio(variant: Sample, control: Sample) -> tuple[Array, Array]:
+    """With one more conversion, shared by size, so that zeros count; and with the variance at the pooled rate.
+
+    The usual variance grows with the ratio itself, which would shrink large lifts twice.
+    """
+    extra = 1 / (variant.size + control.size)
+    rate = np.minimum(pooled_rate(variant, control) + extra, 1 - extra)
+    return np.log((variant.mean + extra) / (control.mean + extra)), (1 - rate) / rate * (1 / variant.size + 1 / control.size)
 
 
 def scale_evidence(log_lift: Array, variance: Array) -> Array:

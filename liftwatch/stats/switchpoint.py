@@ -30,18 +30,22 @@ def levels(switch: Switch, totals: Array, sizes: Array) -> tuple[float, float]:
 
 
 def poisson_switch(counts: Array, exposure: Array, *, noise: float = 1.0) -> Switch:
-    """Poisson counts, with nearly flat exponential priors on the rates. Raftery and Akman (1986), Biometrika 73.
+    """Poisson counts, with uniform priors on the two rates. Raftery and Akman (1986), Biometrika 73.
 
+    The odds of any change need a proper prior, so they use an exponential one with the series' own mean.
     `noise` is the variance as a multiple of Poisson's, and divides the information in each period.
     """
     events, time = counts.cumsum() / noise, exposure.cumsum() / noise
-    prior = time[-1] / max(events[-1], 1e-9)
+    weak = time[-1] / max(events[-1], 1e-9)
 
-    def evidence(seen: Array, over: Array) -> Array:
-        return np.asarray(np.log(prior) + special.gammaln(seen + 1) - (seen + 1) * np.log(over + prior))
+    def evidence(seen: Array, over: Array, prior: float) -> Array:
+        return np.asarray(special.gammaln(seen + 1) - (seen + 1) * np.log(over + prior))
 
-    split = evidence(events[:-1], time[:-1]) + evidence(events[-1] - events[:-1], time[-1] - time[:-1])
-    return _switch(split - evidence(events[-1], time[-1]), -np.inf)
+    uniform, proper = (
+        evidence(events[:-1], time[:-1], prior) + evidence(events[-1] - events[:-1], time[-1] - time[:-1], prior) for prior in (0, weak)
+    )
+    odds = _switch(proper + np.log(weak) - evidence(events[-1], time[-1], weak), -np.inf)
+    return odds._replace(when=_switch(uniform, -np.inf).when)
 
 
 @quiet
@@ -68,9 +72,16 @@ def step_switch(values: Array, sampling_variance: Array, times: Array, weekdays:
 
     Periods weigh by their size, and the noise is never taken to be less than sampling alone gives.
     """
-    size = len(values)
     jitter = np.median(np.abs(np.diff(values))) ** 2 / 0.91  # a variance that the step can't inflate
-    weight = 1 / (sampling_variance + max(jitter - np.median(sampling_variance), 0))
+    # Noise may grow as periods get smaller, or be the same for all. The data chooses.
+    by_size, alike = sampling_variance, sampling_variance + max(jitter - np.median(sampling_variance), 0)
+    fits = [_regression(values, 1 / variance, sampling_variance, times, weekdays) for variance in (by_size, alike)]
+    return max(fits, key=lambda fit: fit[0])[1]
+
+
+def _regression(values: Array, weight: Array, sampling_variance: Array, times: Array, weekdays: Array) -> tuple[float, Switch]:
+    """The log evidence for these weights, and the step under them."""
+    size = len(values)
     group_weight = np.bincount(weekdays, weight) + 1e-300
 
     def without_weekdays(series: Array) -> Array:
@@ -85,7 +96,8 @@ def step_switch(values: Array, sampling_variance: Array, times: Array, weekdays:
     unknown_noise = -freedom / 2 * np.log1p(-explained / max(total, 1e-300))
     sampling_only = explained / 2 * np.mean(1 / (weight * sampling_variance))
     log_factors = np.minimum(unknown_noise, sampling_only) - np.log(size + 1) / 2
-    return _switch(log_factors[:-1], log_factors[-1])
+    no_change = (np.log(weight).sum() - np.log(group_weight[group_weight > 1e-300]).sum() - freedom * np.log(total)) / 2
+    return float(no_change + unknown_noise.max()), _switch(log_factors[:-1], log_factors[-1])
 
 
 def _switch(log_factors: Array, trend_log_factor: float) -> Switch:

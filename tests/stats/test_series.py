@@ -65,13 +65,14 @@ def test_fits_agree_with_scipy_and_the_true_family_wins():
 def test_the_poisson_posterior_agrees_with_numerical_integration():
     counts = np.array([4.0, 6, 5, 1, 0, 2])
 
-    def evidence(part):
-        prior = stats.expon(scale=counts.mean())
-        return integrate.quad(lambda rate: stats.poisson.pmf(part, rate).prod() * prior.pdf(rate), 0, 40)[0]
+    def evidence(part, prior_mean=3):
+        prior = stats.expon(scale=prior_mean)
+        return integrate.quad(lambda rate: stats.poisson.pmf(part, rate).prod() * prior.pdf(rate), 0, 40, epsabs=0)[0]
 
     cuts = np.array([evidence(counts[:cut]) * evidence(counts[cut:]) for cut in range(1, 6)])
     switch = switchpoint.poisson_switch(counts, np.ones(6))
-    assert switch.when[1:] == pytest.approx(cuts / cuts.sum(), rel=1e-4)
+    flat = np.array([evidence(counts[:cut], 1e9) * evidence(counts[cut:], 1e9) for cut in range(1, 6)])
+    assert switch.when[1:] == pytest.approx(flat / flat.sum(), rel=1e-4)
     assert switch.probability == pytest.approx(cuts.mean() / (cuts.mean() + evidence(counts)), rel=1e-4)
 
 

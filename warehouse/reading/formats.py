@@ -86,12 +86,12 @@ def _sheets(stage: Stage, path: Path, label: str, arm: str, wanted: tuple[str, .
                 raise Mistake(f"{label}: it unpacks to over 1 GB, the limit for a workbook. Save it as CSV or Parquet.")
     try:
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(file)
         names = [sheet.name for sheet in book.sheets_metadata if wanted or sheet.visible == SheetVisibleEnum.Visible]
         if missing := [name for name in wanted if folded(name) not in map(folded, names)]:
             raise Mistake(f"{label}: {setting('sheet')} is {quoted(missing)}, but the sheets are {quoted(names)}.")
         grids = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             for name in names
             if not wanted or folded(name) in map(folded, wanted)
         }

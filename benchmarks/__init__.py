@@ -1,0 +1,1 @@
+"""Calibration, speed and scaling. See docs/benchmarks.md."""
