@@ -36,12 +36,21 @@ class Figure(NamedTuple):
 
 def no_effect(make, experiments, seed, any_verdict=0.05, better=0.025, **settings):
     found = replay(make, experiments, seed, **settings)
-    figures = [Figure("any verdict", found.any_verdict, most=any_verdict), Figure("`better`", found.better, most=better)]
+    figures = [
+        Figure("any verdict", found.any_verdict, most=any_verdict),
+        Figure("`better`", found.better, most=better),
+    ]
     return [figure for figure in figures if figure.most < 1]
 
 
 def coverage(make, lift, experiments, seed):
-    return [Figure("covered on all days", ~replay(partial(make, lift=lift), experiments, seed, true_lift=lift).missed, least=0.95)]
+    return [
+        Figure(
+            "covered on all days",
+            ~replay(partial(make, lift=lift), experiments, seed, true_lift=lift).missed,
+            least=0.95,
+        )
+    ]
 
 
 def split_check(make, least, most, experiments, seed):
@@ -67,13 +76,18 @@ def switchpoint(after, correlation, least, most, experiments, seed):
     changes = [main_change(*series(rng, after=after, correlation=correlation)) for _ in range(experiments)]
     exact = after == 0.08
     found = [change.clear and (not exact or abs(change.period - FIRST_DAY - 28) <= 1) for change in changes]
-    return [Figure("found within a day" if exact else "found" if least else "false alarms", np.array(found), least, most)]
+    return [
+        Figure("found within a day" if exact else "found" if least else "false alarms", np.array(found), least, most)
+    ]
 
 
 def switchpoint_read_daily(experiments, seed):
     rng = np.random.default_rng(seed)
     made = (series(rng) for _ in range(experiments))
-    alarms = [any(main_change(visitors[:day], conversions[:day]).clear for day in range(14, 57)) for visitors, conversions in made]
+    alarms = [
+        any(main_change(visitors[:day], conversions[:day]).clear for day in range(14, 57))
+        for visitors, conversions in made
+    ]
     return [Figure("ever alarms", np.array(alarms), most=0.05)]
 
 
@@ -96,18 +110,31 @@ SCENARIOS: dict[str, Callable] = {
     "No effect, traffic decaying 15% a day": partial(no_effect, partial(rates, daily=10_000 * 0.85 ** np.arange(28))),
     "No effect, conversions up to 6 days late": partial(no_effect, partial(rates, late=6)),
     "No effect, a ramp under a moving rate": partial(no_effect, partial(rates, shares=ramp(28, 7), rate=_falling)),
-    "No effect, a ramp with late conversions": partial(no_effect, partial(rates, shares=ramp(28, 7), rate=_falling, late=6)),
+    "No effect, a ramp with late conversions": partial(
+        no_effect, partial(rates, shares=ramp(28, 7), rate=_falling, late=6)
+    ),
     "No effect, 120 days": partial(no_effect, partial(rates, days=120)),
-    "No effect, 4 times the binomial variance": partial(no_effect, partial(rates, repeats=4), any_verdict=1, better=0.05),
+    "No effect, 4 times the binomial variance": partial(
+        no_effect, partial(rates, repeats=4), any_verdict=1, better=0.05
+    ),
     "No effect against a baseline, 10% noise": partial(_unrandomised, _one_arm, baseline=0.05),
     "The same with weekday swings of 20%": partial(_unrandomised, partial(_one_arm, rate=_weekly[:28]), baseline=0.05),
     "No effect of a launch, 10% noise": partial(_unrandomised, partial(_one_arm, days=42), launch=_launch),
-    "The same launch with weekday swings of 20%": partial(_unrandomised, partial(_one_arm, days=42, rate=_weekly), launch=_launch),
+    "The same launch with weekday swings of 20%": partial(
+        _unrandomised, partial(_one_arm, days=42, rate=_weekly), launch=_launch
+    ),
     "No effect on skewed revenue, even split": partial(no_effect, revenue),
     "No effect on skewed revenue, 90/10": partial(no_effect, partial(revenue, shares=(0.9, 0.1))),
     "No effect on skewed revenue with CUPED, even split": partial(no_effect, partial(revenue, cuped=True)),
-    "No effect on skewed revenue with CUPED, 90/10": partial(no_effect, partial(revenue, cuped=True, shares=(0.9, 0.1))),
-    **{f"Lift of {lift:.0%}, with 1.12 times one test's traffic": partial(power, 1.12 * 2 * one_test(lift) / 28, lift, 0.8, 1) for lift in LIFTS},
+    "No effect on skewed revenue with CUPED, 90/10": partial(
+        no_effect, partial(revenue, cuped=True, shares=(0.9, 0.1))
+    ),
+    **{
+        f"Lift of {lift:.0%}, with 1.12 times one test's traffic": partial(
+            power, 1.12 * 2 * one_test(lift) / 28, lift, 0.8, 1
+        )
+        for lift in LIFTS
+    },
     "The interval, for a lift of 10%": partial(coverage, rates, 0.1),
     "The interval, for a lift of 50% at 30 visitors a day": partial(coverage, partial(rates, daily=30), 0.5),
     "Split check, 56 looks, sound": partial(split_check, partial(rates, days=56), 0, 0.002),
@@ -131,7 +158,10 @@ def growthbook_wins(daily, lift, experiments, seed):
     """Its sequential test as shipped, with the tuning parameter at 5,000."""
     rng, alpha = np.random.default_rng(seed), 0.05
     visitors = round(daily / 2) * np.arange(1, 29)
-    control, variant = (rng.binomial(round(daily / 2), rate, (experiments, 28)).cumsum(axis=1) / visitors for rate in (0.05, 0.05 * (1 + lift)))
+    control, variant = (
+        rng.binomial(round(daily / 2), rate, (experiments, 28)).cumsum(axis=1) / visitors
+        for rate in (0.05, 0.05 * (1 + lift))
+    )
     error = np.sqrt((variant * (1 - variant) / control**2 + variant**2 * (1 - control) / control**3) / visitors)
     m = 2 * visitors * (-2 * np.log(alpha) + np.log(1 - 2 * np.log(alpha))) / 5000 + 1
     return (variant / control - 1 > error * np.sqrt(2 * m / (m - 1) * np.log(np.sqrt(m) / alpha))).any(axis=1)
@@ -141,7 +171,14 @@ def traffic_for_power(lift, experiments):
     """As a multiple of one final test's: where a probit line through three simulated powers reaches 80%."""
 
     def crossing(wins, multiples):
-        probits = [stats.norm.ppf(wins(multiple * 2 * one_test(lift) / 28, lift, experiments, [int(100 * multiple), int(100 * lift)]).mean()) for multiple in multiples]
+        probits = [
+            stats.norm.ppf(
+                wins(
+                    multiple * 2 * one_test(lift) / 28, lift, experiments, [int(100 * multiple), int(100 * lift)]
+                ).mean()
+            )
+            for multiple in multiples
+        ]
         slope, intercept = np.polyfit(np.sqrt(multiples), probits, 1)
         return ((stats.norm.ppf(0.8) - intercept) / slope) ** 2
 
@@ -153,7 +190,9 @@ def main(experiments):
     missed = False
     with ProcessPoolExecutor() as pool:
         print(f"| Scenario, {experiments:,} experiments each | Measured (target) |\n|---|---|")
-        for name, figures in zip(SCENARIOS, pool.map(partial(measure, experiments=experiments), SCENARIOS), strict=True):
+        for name, figures in zip(
+            SCENARIOS, pool.map(partial(measure, experiments=experiments), SCENARIOS), strict=True
+        ):
             print(f"| {name} | {'; '.join(map(str, figures))} |", flush=True)
             missed |= not all(figure.met for figure in figures)
         print("\n| Lift on a 5% rate | Liftwatch | GrowthBook's sequential test |\n|---|---|---|")

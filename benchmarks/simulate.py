@@ -79,7 +79,8 @@ def replay(make, experiments, seed, *, true_lift=0.0, **settings):
         studies = [prepare(make(rng), project) for _ in range(min(250, experiments - start))]
         for figures in verdicts(studies):
             better, worse, invalid = (
-                (figures["verdict"] == VERDICTS.index(kind)).any() for kind in (Verdict.BETTER, Verdict.WORSE, Verdict.INVALID)
+                (figures["verdict"] == VERDICTS.index(kind)).any()
+                for kind in (Verdict.BETTER, Verdict.WORSE, Verdict.INVALID)
             )
             missed = ((figures["lift_low"] > true_lift) | (figures["lift_high"] < true_lift)).any()
             rows.append((better or worse, better, invalid, missed))

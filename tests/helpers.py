@@ -38,7 +38,11 @@ def totals(*arms, names="ABCDEFGH", **settings):
 
 def daily_frame(days, first=1):
     """From a list with, for each day, (conversions, visitors) for each arm."""
-    rows = [(day(number), name, *arm) for number, arms in enumerate(days, first) for name, arm in zip("ABCDE", arms, strict=False)]
+    rows = [
+        (day(number), name, *arm)
+        for number, arms in enumerate(days, first)
+        for name, arm in zip("ABCDE", arms, strict=False)
+    ]
     return pd.DataFrame(rows, columns=["date", "variant", "conversions", "visitors"])
 
 
@@ -77,7 +81,9 @@ def command(*arguments):
 
 def cli(*arguments, cwd, status=0, env=None):
     """The command line, in a process of its own."""
-    done = subprocess.run(command(*arguments), cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, timeout=240)
+    done = subprocess.run(
+        command(*arguments), cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, timeout=240
+    )
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr
     return done
@@ -141,7 +147,11 @@ class Folder:
         return {table: self.query(f"from {table} order by all") for (table,) in self.query("show tables")}
 
     def site(self):
-        return {str(path.relative_to(self.path)): path.read_bytes() for path in (self.path / "site").rglob("*") if path.is_file()}
+        return {
+            str(path.relative_to(self.path)): path.read_bytes()
+            for path in (self.path / "site").rglob("*")
+            if path.is_file()
+        }
 
     def text(self, name="index.html"):
         return text_of((self.path / "site" / name).read_text())

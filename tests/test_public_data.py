@@ -16,11 +16,22 @@ pytestmark = needs_data
 
 
 def test_cookie_cats():
-    analysis = analyze(DATA / "cookie_cats.csv", control="gate_30", conversions=["retention_7", "retention_1"], value="sum_gamerounds")
+    analysis = analyze(
+        DATA / "cookie_cats.csv", control="gate_30", conversions=["retention_7", "retention_1"], value="sum_gamerounds"
+    )
     week, first_day, _ = analysis.results.itertuples()
-    assert (week.control_visitors, week.visitors, week.control_conversions, week.conversions) == (44_700, 45_489, 8502, 8279)
+    assert (week.control_visitors, week.visitors, week.control_conversions, week.conversions) == (
+        44_700,
+        45_489,
+        8502,
+        8279,
+    )
     assert (week.p_exact, week.verdict) == (approx(0.0016, abs=5e-5), "worse")
-    assert (first_day.p_exact, first_day.p_approx, first_day.verdict) == (approx(0.0747, abs=5e-5), approx(0.0755, abs=5e-5), "inconclusive")
+    assert (first_day.p_exact, first_day.p_approx, first_day.verdict) == (
+        approx(0.0747, abs=5e-5),
+        approx(0.0755, abs=5e-5),
+        "inconclusive",
+    )
     assert check(analysis, "sample_ratio").outcome == "warn"
     assert "One user with 49,854" in check(analysis, "outliers").detail
 
@@ -31,14 +42,23 @@ def test_asos_loads_whole_and_a_second_run_changes_nothing(project):
     stored, site = project.stored(), project.site()
     project.run(1)
     assert (project.stored(), project.site()) == (stored, site)
-    last = pd.read_csv(DATA / "asos_cumulative.csv", dtype={"experiment": str}).query("variant != 'control'").groupby(["experiment", "variant"]).last()
-    assert {(one["experiment"], one["variant"]): one["conversions"] for one in project.exported(all_days=False)["results"]} == last.conversions.to_dict()
+    last = (
+        pd.read_csv(DATA / "asos_cumulative.csv", dtype={"experiment": str})
+        .query("variant != 'control'")
+        .groupby(["experiment", "variant"])
+        .last()
+    )
+    assert {
+        (one["experiment"], one["variant"]): one["conversions"] for one in project.exported(all_days=False)["results"]
+    } == last.conversions.to_dict()
 
 
 @pytest.mark.parametrize("files", ["*.csv", "results.xlsx"])
 def test_screener(files):
     per = {"Enrollments": "Clicks", "Payments": "Clicks"}
-    results = analyze(DATA / "screener" / files, year=2014, visitors="Pageviews", conversions=["Clicks", *per], per=per).results
+    results = analyze(
+        DATA / "screener" / files, year=2014, visitors="Pageviews", conversions=["Clicks", *per], per=per
+    ).results
     assert results[["control_conversions", "control_visitors", "conversions", "visitors"]].values.tolist() == [
         [28_378, 345_543, 28_325, 344_660],
         [3785, 17_293, 3423, 17_260],
@@ -49,13 +69,21 @@ def test_screener(files):
 def test_campaign():
     options = {"visitors": "# of Impressions", "conversions": "# of Purchase", "all_days": True}
     results = analyze(DATA / "campaign/*.csv", **options).results
-    assert (str(results.date.min().date()), str(results.date.max().date()), results.verdict.iloc[-1]) == ("2019-08-01", "2019-08-30", "invalid")
+    assert (str(results.date.min().date()), str(results.date.max().date()), results.verdict.iloc[-1]) == (
+        "2019-08-01",
+        "2019-08-30",
+        "invalid",
+    )
     assert "invalid" not in set(analyze(DATA / "campaign/*.csv", weights="none", **options).results.verdict)
 
 
 def test_heights():
-    assert estimate(analyze(DATA / "weight-height.csv", value="Height"), "mean").value * 2.54 == approx(168.57, abs=0.005)
-    some = estimate(analyze(pd.read_csv(DATA / "weight-height.csv", sep="\t").sample(500, random_state=1), value="Height"), "mean")
+    assert estimate(analyze(DATA / "weight-height.csv", value="Height"), "mean").value * 2.54 == approx(
+        168.57, abs=0.005
+    )
+    some = estimate(
+        analyze(pd.read_csv(DATA / "weight-height.csv", sep="\t").sample(500, random_state=1), value="Height"), "mean"
+    )
     assert (some.high - some.low) * 2.54 == approx(1.7, abs=0.15)
 
 
@@ -83,12 +111,19 @@ def test_small_early_years_do_not_mislead_the_air_crash_rate():
 
 
 def test_upworthy_pageviews_are_month_first():
-    counts = next(text for name, text in analyze(DATA / "series/upworthy_pageviews.csv", count="Pageviews").files.items() if name.endswith("csv"))
+    counts = next(
+        text
+        for name, text in analyze(DATA / "series/upworthy_pageviews.csv", count="Pageviews").files.items()
+        if name.endswith("csv")
+    )
     assert counts.splitlines()[1] == "2013-01-01,Pageviews,all,1,92812"
 
 
 def test_upworthy_splits_and_the_winners_curse():
-    tests = [group[["clicks", "impressions"]].to_numpy().T for _, group in pd.read_csv(DATA / "upworthy.csv").groupby("experiment")]
+    tests = [
+        group[["clicks", "impressions"]].to_numpy().T
+        for _, group in pd.read_csv(DATA / "upworthy.csv").groupby("experiment")
+    ]
     sound = [test[:, :2] for test in tests if chi_square_p(test[1], np.full(test.shape[1], 1 / test.shape[1])) >= 0.001]
     assert len(tests) - len(sound) == 383
     clicks, visitors = np.array(sound).transpose(1, 2, 0)
@@ -97,7 +132,9 @@ def test_upworthy_splits_and_the_winners_curse():
         first = rng.hypergeometric(clicks, visitors - clicks, visitors // 2)
         halves = [Sample.of_counts(first, visitors // 2), Sample.of_counts(clicks - first, visitors - visitors // 2)]
         (seen, variance), (later, _) = (shrinkage.log_rate_ratio(half.at(1), half.at(0)) for half in halves)
-        shrunk = shrinkage.shrink(seen, variance, shrinkage.SCALES[shrinkage.scale_evidence(seen, variance).sum(axis=0).argmax()])
+        shrunk = shrinkage.shrink(
+            seen, variance, shrinkage.SCALES[shrinkage.scale_evidence(seen, variance).sum(axis=0).argmax()]
+        )
         # The second half is not the truth: its own sampling variance is part of every distance from it.
         noise = (1 / (clicks - first + 0.5) - 1 / halves[1].size).sum(axis=0).mean()
         errors.append([np.mean((guess - later) ** 2) - noise for guess in (shrunk, seen)])

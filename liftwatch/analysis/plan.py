@@ -12,6 +12,7 @@ from liftwatch.stats.arrays import bisect
 from liftwatch.stats.power import equivalent_critical_value, fixed_sample_size, sample_size
 from liftwatch.stats.sequential import boundaries, share_spent
 
+NOISE_CHECK_COST = 0.05  # its false alarms add about this share to the misses
 MOST_LOOKS = 120  # more looks than this barely change the answer
 
 
@@ -63,4 +64,5 @@ def plan(
 def _critical(days: int, alpha: float, power: float) -> float:
     elapsed = np.linspace(0, 1, min(days, MOST_LOOKS) + 1)
     bounds = boundaries(elapsed[None, 1:], alpha * np.diff(share_spent(elapsed))[None])[0]
-    return equivalent_critical_value(np.where(elapsed[1:] * days < earliest_win(days) - 1e-9, 40, bounds), power)
+    lost = NOISE_CHECK_COST * (1 - power) * (days > 2)
+    return equivalent_critical_value(np.where(elapsed[1:] * days < earliest_win(days) - 1e-9, 40, bounds), power, lost)

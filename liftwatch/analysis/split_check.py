@@ -1,6 +1,7 @@
 """Is the split of visitors as planned? A step between usual splits is a ramp; anything else is a fault."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
@@ -25,20 +26,33 @@ def check_split(panel: Panel, arms: Arms, calendar: Calendar, periods: Array) ->
     known = [0, *(change.evident for change in changes), len(daily)]
     p, worst_closed, excused = np.ones(len(daily)), 1.0, False
     for index, start in enumerate(starts):
+        fit = partial(_fit, arms=arms, calendar=calendar, ramped=index > 0)
         # A ramp may fall in mid-day, so the days on either side of a change are not tested.
-        running = daily[start : known[index + 1] + 1].cumsum(axis=0)
-        tested = running - daily[start] * (index > 0) * (np.arange(len(running)) > 0)[:, None]
-        fit, shares = _fit(tested, arms, calendar, ramped=index > 0)
+        tested = daily[start : known[index + 1] + 1].cumsum(axis=0)
+        tested[1:] -= daily[start] * (index > 0)
+        fits, shares = fit(tested)
+        for day in np.flatnonzero(fits < FAIL):
+            if (index > 0 and day == 0) or _may_be_ramping(tested[: day + 1], fits, shares, partial(fit, ramped=True)):
+                fits[day] = FAIL
         days = np.arange(known[index], known[index + 1])
-        today = np.where((days == start) & (index > 0), np.maximum(fit[days - start], FAIL), fit[days - start])
-        p[days] = np.minimum(today, worst_closed)
+        p[days] = np.minimum(fits[days - start], worst_closed)
         if index + 1 < len(starts):
-            length = starts[index + 1] - start
-            excused = length == 1 and index > 0 and not excused and _between(*daily[start - 1 : start + 2])
-            closed = _fit(tested[[max(length - 2, min(length - 1, index > 0))]], arms, calendar, ramped=True)[0]
+            end = starts[index + 1]
+            passing = index > 0 and end - start <= 2 and not excused
+            excused = passing and _between(daily[start - 1], daily[start:end].sum(axis=0), daily[end])
+            closed = fit(tested[[max(end - start - 2, min(end - start - 1, index > 0))]], ramped=True)[0]
             worst_closed = min(worst_closed, 1.0 if excused else float(closed[0]))
     changed = [calendar.words(periods[start]) for start in starts[1:]]
-    return _described(float(p[-1]), daily.sum(axis=0), shares, arms, changed), p < FAIL
+    return _described(float(p[-1]), daily.sum(axis=0), shares[len(daily) - 1 - starts[-1]], arms, changed), p < FAIL
+
+
+def _may_be_ramping(running: Array, fits: Array, shares: Array, fit: Callable[[Array], tuple[Array, Array]]) -> bool:
+    """A small step takes days to show as one. Until then: was all well up to some day, and is another split in force since?"""
+    well = np.flatnonzero(fits[: len(running) - 1] >= WARN)[-7:]
+    if not len(well) or well[-1] == len(running) - 2:
+        return bool(len(well))
+    since, new_shares = fit(running[-1] - running[well + 1])
+    return bool(((since >= WARN) & (new_shares != shares[well]).any(axis=1)).any())
 
 
 @cache
@@ -48,23 +62,24 @@ def _usual_splits(arms: int, has_control: bool) -> Array:
     return np.array([[share, *[(1 - share) / (arms - 1)] * (arms - 1)] for share in (1 / arms, *shares)])
 
 
-def _fit(visitors: Array, arms: Arms, calendar: Calendar, *, ramped: bool) -> tuple[Array, Array]:
-    """Each row's p-value under the split that fits it best, and the last row's split."""
+def _fit(visitors: Array, *, arms: Arms, calendar: Calendar, ramped: bool) -> tuple[Array, Array]:
+    """For each row, the split that fits it best and its p-value; where none fits, the one that was expected."""
     test = chi_square_p if calendar is Calendar.NONE else anytime_p
-    planned = np.array(arms.shares or [])
-    p, shares = (np.nan_to_num(test(visitors, planned), nan=1) if arms.shares else np.zeros(len(visitors))), planned
-    if arms.shares and not ramped:
+    expected = np.array(arms.shares or [1 / len(arms.names)] * len(arms.names))
+    shares = np.tile(expected, (len(visitors), 1))
+    p = np.nan_to_num(test(visitors, expected), nan=1)
+    doubtful = p < WARN
+    if (arms.shares and not ramped) or not doubtful.any():
         return p, shares
-    live = visitors > 0
+    live = visitors > 0  # an arm may join later, or be dropped
     live[live.sum(axis=1) < 2] = True
-    for pattern in live[:1] if live.all() else np.unique(live, axis=0):
-        rows = np.flatnonzero((live == pattern).all(axis=1))
+    for pattern in np.unique(live[doubtful], axis=0):
+        rows = np.flatnonzero(doubtful & (live == pattern).all(axis=1))
         splits = _usual_splits(int(pattern.sum()), arms.design is Design.CONTROL and bool(pattern[0]))
-        fits = np.nan_to_num(test(visitors[rows][:, None, pattern], splits), nan=1)
-        best = np.where(fits[:, 0] >= WARN, 0, fits.argmax(axis=1))
-        p[rows] = np.maximum(p[rows], fits[np.arange(len(rows)), best])
-        if rows[-1] == len(visitors) - 1:
-            shares = splits[best[-1] if p[-1] >= FAIL else 0]
+        fits = test(visitors[rows][:, None, pattern], splits)
+        better = (fits.max(axis=1) > p[rows]) & (fits.max(axis=1) >= FAIL)
+        p[rows[better]], shares[rows[better]] = fits.max(axis=1)[better], 0
+        shares[np.ix_(rows[better], pattern)] = splits[fits.argmax(axis=1)[better]]
     return p, shares
 
 

@@ -20,7 +20,9 @@ COLOURS = {"ship": "green", "stop": "red", "fix_data": "yellow"}
 
 def show_verdicts(summaries: Sequence["Summary"], site: Path) -> None:
     live = [one for one in summaries if one.status != "ended"]
-    shown = (live if live and len(summaries) - len(live) > FEW else sorted(summaries, key=lambda one: one.status == "ended"))[:MOST_LINES]
+    shown = (
+        live if live and len(summaries) - len(live) > FEW else sorted(summaries, key=lambda one: one.status == "ended")
+    )[:MOST_LINES]
     for one in shown:
         stale = f" No data since {one.last_words}." if one.status == "stale" else ""
         click.echo(

@@ -21,7 +21,9 @@ def expanded(text: str) -> str:
 def scrubbed(message: str, url_setting: str) -> str:
     """`message` without the URL's password, in any spelling that a driver might echo."""
     url = expanded(url_setting)
-    passwords = re.findall(r"://[^:/]*:(.*)@", url) + re.findall(r"(?i)(?:password|pwd|token|secret|key)=([^&;]+)", url)
+    passwords = re.findall(r":/+[^:/]*:(.*(?=@)|(?!\d+(?:/|$)).*)", url) + re.findall(
+        r"(?i)(?:password|pwd|token|secret|key)=([^&;]+)", url
+    )
     # An unescaped "@" makes drivers take the rest of the password for the host.
     pieces = {piece for password in passwords for piece in (password, *re.split(r"[@/:?#]", password)) if piece}
     secrets = {form for piece in pieces for form in (piece, unquote(piece), quote(piece, safe=""))}

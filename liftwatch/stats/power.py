@@ -18,10 +18,16 @@ def sample_size(rate: float, variant_rate: Array, critical: float, power: float)
     return np.asarray(((critical * if_alike + special.ndtri(power) * if_different) / (variant_rate - rate)) ** 2)
 
 
-def equivalent_critical_value(bounds: Array, power: float) -> float:
-    """The single look's critical z that needs as much traffic as these boundaries at evenly spaced looks."""
+def equivalent_critical_value(bounds: Array, power: float, lost: float) -> float:
+    """The single look's critical z that needs as much traffic as these boundaries at evenly spaced looks.
+
+    `lost` is power that the boundaries' own rule gives up elsewhere.
+    """
     drift = bisect(
-        lambda d: np.asarray(_crossing_chance(bounds, float(d)) > power), np.zeros(()), np.full((), 16.0), steps=20
+        lambda d: np.asarray(_crossing_chance(bounds, float(d)) - lost > power),
+        np.zeros(()),
+        np.full((), 16.0),
+        steps=20,
     )
     return float(drift - special.ndtri(power))
 

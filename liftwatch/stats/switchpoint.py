@@ -42,7 +42,8 @@ def poisson_switch(counts: Array, exposure: Array, *, noise: float = 1.0) -> Swi
         return np.asarray(special.gammaln(seen + 1) - (seen + 1) * np.log(over + prior))
 
     uniform, proper = (
-        evidence(events[:-1], time[:-1], prior) + evidence(events[-1] - events[:-1], time[-1] - time[:-1], prior) for prior in (0, weak)
+        evidence(events[:-1], time[:-1], prior) + evidence(events[-1] - events[:-1], time[-1] - time[:-1], prior)
+        for prior in (0, weak)
     )
     odds = _switch(proper + np.log(weak) - evidence(events[-1], time[-1], weak), -np.inf)
     return odds._replace(when=_switch(uniform, -np.inf).when)
@@ -79,7 +80,9 @@ def step_switch(values: Array, sampling_variance: Array, times: Array, weekdays:
     return max(fits, key=lambda fit: fit[0])[1]
 
 
-def _regression(values: Array, weight: Array, sampling_variance: Array, times: Array, weekdays: Array) -> tuple[float, Switch]:
+def _regression(
+    values: Array, weight: Array, sampling_variance: Array, times: Array, weekdays: Array
+) -> tuple[float, Switch]:
     """The log evidence for these weights, and the step under them."""
     size = len(values)
     group_weight = np.bincount(weekdays, weight) + 1e-300

@@ -37,7 +37,11 @@ def test_a_split_that_fits_nothing():
 def test_a_ramp_is_compared_within_its_periods(lag):
     analysis = daily([[(900, 9000), (100, 1000)]] * 7 + [[(200, 5000), (200, 5000)]] * 7, **lag)
     result = row(analysis)
-    assert (result.lift, result.verdict, result.p_exact) == (pytest.approx(0), "keep_running", pytest.approx(1, abs=0.05))
+    assert (result.lift, result.verdict, result.p_exact) == (
+        pytest.approx(0),
+        "keep_running",
+        pytest.approx(1, abs=0.05),
+    )
     assert result.prob_better == pytest.approx(0.5, abs=0.02)
     assert "The split changed on 9 Mar 2026" in page(analysis)
     assert ("7 days from then are left out" in page(analysis)) == (not lag)
@@ -50,7 +54,11 @@ def test_simpsons_paradox(lag):
 
 def test_a_ramp_in_mid_day_is_no_fault_but_a_drift_or_an_outage_is():
     def verdicts(shares):
-        return set(daily([[(500, round(10_000 * (1 - share))), (50, round(10_000 * share))] for share in shares], all_days=True).results.verdict)
+        return set(
+            daily(
+                [[(500, round(10_000 * (1 - share))), (50, round(10_000 * share))] for share in shares], all_days=True
+            ).results.verdict
+        )
 
     assert "invalid" not in verdicts([0.1] * 4 + [0.37] + [0.5] * 4)
     assert "invalid" in verdicts(np.linspace(0.5, 0.44, 14))
@@ -59,7 +67,14 @@ def test_a_ramp_in_mid_day_is_no_fault_but_a_drift_or_an_outage_is():
 
 
 def test_impossible_counts_harm_only_their_own_experiment():
-    frame = pd.DataFrame({"experiment": list("xxyy"), "variant": list("ABAB"), "conversions": [3, 14, 200, 260], "visitors": [12, 11, 4000, 4000]})
+    frame = pd.DataFrame(
+        {
+            "experiment": list("xxyy"),
+            "variant": list("ABAB"),
+            "conversions": [3, 14, 200, 260],
+            "visitors": [12, 11, 4000, 4000],
+        }
+    )
     analysis = analyze(frame)
     assert list(analysis.results.verdict) == ["invalid", "better"]
     assert (analysis.results.conversions[0], analysis.results.visitors[0]) == (14, 11)

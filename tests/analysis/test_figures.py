@@ -11,7 +11,9 @@ from tests.helpers import estimate, page, row, totals
 
 def test_a_clear_win():
     result = row(totals((200, 4000), (260, 4000)))
-    assert (result.lift, result.p_exact, result.p_approx, result.prob_better) == approx((0.3, 0.004557, 0.004603, 0.998024), abs=1e-6)
+    assert (result.lift, result.p_exact, result.p_approx, result.prob_better) == approx(
+        (0.3, 0.004557, 0.004603, 0.998024), abs=1e-6
+    )
     assert (result.credible_low, result.credible_high) == approx((0.0871, 0.5546), abs=1e-4)
     assert (result.bootstrap_low, result.bootstrap_high) == approx((0.088, 0.559), abs=0.012)  # four standard errors
     assert result.p_simulated == approx(0.0043, abs=4 * (0.0043 / 15_000) ** 0.5)
@@ -41,7 +43,11 @@ def test_no_conversions_in_the_control():
     result = row(analysis)
     assert np.isnan(result.lift)
     assert result.lift_low > 0
-    assert (result.p_exact, result.prob_better, result.verdict) == (approx(0.000472, abs=1e-6), approx(0.999883, abs=1e-6), "better")
+    assert (result.p_exact, result.prob_better, result.verdict) == (
+        approx(0.000472, abs=1e-6),
+        approx(0.999883, abs=1e-6),
+        "better",
+    )
     assert "+1.2 points" in page(analysis)
 
 
@@ -71,7 +77,9 @@ def test_likely_better_is_not_a_verdict():
     result = row(analysis)
     assert (result.prob_better, result.p_exact) == approx((0.9502, 0.1076), abs=1e-4)
     assert result.verdict == "inconclusive"
-    assert "95% likely to be better than A. That says which way the data leans, but a verdict needs more" in page(analysis)
+    assert "95% likely to be better than A. That says which way the data leans, but a verdict needs more" in page(
+        analysis
+    )
 
 
 def test_lower_is_better():
@@ -104,12 +112,16 @@ def test_a_ratio_takes_its_variance_by_user():
 
 def test_the_rate_has_a_bootstrap_interval():
     rate = estimate(totals((200, 4000), (260, 4000)), "rate", "A")
-    assert (rate.value, rate.low, rate.high) == approx((0.05, 173 / 4000, 227 / 4000), abs=1.01 / 4000)  # binomial quantiles
+    assert (rate.value, rate.low, rate.high) == approx(
+        (0.05, 173 / 4000, 227 / 4000), abs=1.01 / 4000
+    )  # binomial quantiles
 
 
 @pytest.mark.parametrize("lower_is_better", [False, True])
 def test_with_no_control_each_arm_meets_the_best_of_the_others(lower_is_better):
-    analysis = totals((100, 2000), (200, 2000), (150, 2000), names="xyz", control="none", lower_is_better=lower_is_better)
+    analysis = totals(
+        (100, 2000), (200, 2000), (150, 2000), names="xyz", control="none", lower_is_better=lower_is_better
+    )
     assert list(analysis.results.control) == (["z", "x", "x"] if lower_is_better else ["y", "z", "y"])
     assert analysis.results.prob_best.sum() == approx(1)
     assert analysis.experiments.winner[0] == ("x" if lower_is_better else "y")

@@ -20,7 +20,11 @@ def users():
 
 @pytest.mark.parametrize(
     ("theirs", "ours"),
-    [(tt.Mean("revenue"), {}), (tt.Mean("revenue", "earlier"), {"covariate": "earlier"}), (tt.RatioOfMeans("revenue", "orders"), {"per": "orders"})],
+    [
+        (tt.Mean("revenue"), {}),
+        (tt.Mean("revenue", "earlier"), {"covariate": "earlier"}),
+        (tt.RatioOfMeans("revenue", "orders"), {"per": "orders"}),
+    ],
 )
 def test_means_agree_with_tea_tasting(users, theirs, ours):
     expected = tt.Experiment(metric=theirs).analyze(users, control="A")["metric"]
@@ -69,11 +73,21 @@ def test_distributions_agree_with_scipys_bootstrap():
     rng = np.random.default_rng(2)
     arms = {"A": rng.gamma(3, 2, 600), "B": rng.gamma(3, 2.4, 600)}
     analysis = analyze(pd.DataFrame(arms).melt(var_name="variant"))
-    functions = {"mean": np.mean, "median": np.median, "variance": stats.tvar, "sd": stats.tstd, "p90": lambda x, axis: np.quantile(x, 0.9, axis=axis)}
+    functions = {
+        "mean": np.mean,
+        "median": np.median,
+        "variance": stats.tvar,
+        "sd": stats.tstd,
+        "p90": lambda x, axis: np.quantile(x, 0.9, axis=axis),
+    }
     for name, function in functions.items():
         for statistic, samples, combined in (
             (name, [arms["B"]], function),
-            (f"{name}_difference", [arms["B"], arms["A"]], lambda b, a, axis, function=function: function(b, axis=axis) - function(a, axis=axis)),
+            (
+                f"{name}_difference",
+                [arms["B"], arms["A"]],
+                lambda b, a, axis, function=function: function(b, axis=axis) - function(a, axis=axis),
+            ),
         ):
             theirs = stats.bootstrap(samples, combined, n_resamples=4000, method="percentile", vectorized=True, rng=rng)
             ours = estimate(analysis, statistic, "B")
@@ -85,7 +99,8 @@ def test_distributions_agree_with_scipys_bootstrap():
 
 
 @pytest.mark.parametrize(
-    ("values", "ratio"), [(stats.norm.ppf(np.linspace(0, 1, 5002)[1:-1]), 1.25), (np.append(np.zeros(999_999), 1e6), 500)]
+    ("values", "ratio"),
+    [(stats.norm.ppf(np.linspace(0, 1, 5002)[1:-1]), 1.25), (np.append(np.zeros(999_999), 1e6), 500)],
 )
 def test_heavy_tails_show_in_the_two_deviations(values, ratio):
     analysis = analyze(pd.DataFrame({"value": values}))
@@ -103,7 +118,9 @@ def test_a_funnel_by_user():
 
 
 def test_a_funnel_of_counts_shows_where_the_arms_part():
-    frame = pd.DataFrame({"variant": ["A", "B"], "visitors": 10_000, "cart": 2300, "checkout": [1000, 1300], "purchase": [500, 650]})
+    frame = pd.DataFrame(
+        {"variant": ["A", "B"], "visitors": 10_000, "cart": 2300, "checkout": [1000, 1300], "purchase": [500, 650]}
+    )
     text = page(analyze(frame, funnel=["cart", "checkout", "purchase"]))
     assert "checkout given cart Arms part here 43.5% 56.5%" in text
     assert text.count("Arms part here") == 1

@@ -63,11 +63,22 @@ def test_dates_in_the_settings_cut_the_data():
 def test_no_day_sees_the_future(settings):
     rng, rows = np.random.default_rng(1), []
     for number in range(1, 21):
-        shares = {"A": 0.9, "B": 0.1} if number < 5 else {"A": 0.5, "B": 0.5} if number < 15 else dict.fromkeys("ABC", 1 / 3)
+        shares = (
+            {"A": 0.9, "B": 0.1} if number < 5 else {"A": 0.5, "B": 0.5} if number < 15 else dict.fromkeys("ABC", 1 / 3)
+        )
         for arm, share in shares.items():
             for country in ("DE", "FR", "IT")[: 2 + (number > 9)]:
                 visitors = rng.poisson(2000 * share)
-                rows.append((day(number), arm, country, visitors, rng.binomial(visitors, 0.05 + 0.02 * (arm == "B")), rng.binomial(visitors, 0.2)))
+                rows.append(
+                    (
+                        day(number),
+                        arm,
+                        country,
+                        visitors,
+                        rng.binomial(visitors, 0.05 + 0.02 * (arm == "B")),
+                        rng.binomial(visitors, 0.2),
+                    )
+                )
     frame = pd.DataFrame(rows, columns=["date", "variant", "country", "visitors", "orders", "clicks"])
     options = {"conversions": ["orders", "clicks"], "segment": "country", "lag_days": 2, **settings}
     full = analyze(frame, as_of=day(20), all_days=True, **options).results
@@ -78,7 +89,9 @@ def test_no_day_sees_the_future(settings):
 
 
 def two_metrics(orders, refunds, **settings):
-    frame = pd.DataFrame({"variant": list("ABC")[: len(orders)], "visitors": 10_000, "orders": orders, "refunds": refunds})
+    frame = pd.DataFrame(
+        {"variant": list("ABC")[: len(orders)], "visitors": 10_000, "orders": orders, "refunds": refunds}
+    )
     return analyze(frame, conversions=["orders", "refunds"], lower_is_better="refunds", **settings)
 
 
@@ -114,7 +127,14 @@ def test_waiting_ends_with_the_plan_or_when_the_least_effect_is_ruled_out():
 
 @pytest.mark.parametrize(("french", "differs"), [(540, False), (400, True)])
 def test_only_an_interaction_makes_a_segment_different(french, differs):
-    frame = pd.DataFrame({"variant": list("ABAB"), "country": ["DE", "DE", "FR", "FR"], "visitors": 10_000, "conversions": [500, 600, 500, french]})
+    frame = pd.DataFrame(
+        {
+            "variant": list("ABAB"),
+            "country": ["DE", "DE", "FR", "FR"],
+            "visitors": 10_000,
+            "conversions": [500, 600, 500, french],
+        }
+    )
     analysis = analyze(frame, segment="country")
     assert list(analysis.results.segment.dropna()) == ["country=DE", "country=FR"]
     assert ("The effect of B differs by country" in page(analysis)) == differs
@@ -123,7 +143,11 @@ def test_only_an_interaction_makes_a_segment_different(french, differs):
 def test_a_launch_is_judged_against_the_days_own_noise():
     def launched(step):
         conversions = np.resize([430, 570, 500], 28) + np.repeat([0, step], 14)
-        return analyze(pd.DataFrame({"date": map(day, range(1, 29)), "visitors": 10_000, "conversions": conversions}), launch=day(15), as_of=day(28))
+        return analyze(
+            pd.DataFrame({"date": map(day, range(1, 29)), "visitors": 10_000, "conversions": conversions}),
+            launch=day(15),
+            as_of=day(28),
+        )
 
     assert (row(launched(40)).p_exact < 0.001, row(launched(40)).verdict) == (True, "keep_running")
     assert (row(launched(200)).verdict, row(launched(200)).control) == ("better", "before")
@@ -137,7 +161,9 @@ def test_plan_gives_the_fixed_sample_figure_and_inverts():
     assert plan(0.05, None, needs.visitors_per_day, 28, **options).lift == pytest.approx(0.1, abs=1e-4)
     assert plan(0.05, 0.1, needs.visitors_per_day, None, **options).planned_days == 28
     critical = stats.norm.isf(0.025 * 0.9)  # a plan of one day is one look
-    expected = (critical * (2 * 0.0525 * 0.9475) ** 0.5 + stats.norm.ppf(0.8) * (0.0475 + 0.055 * 0.945) ** 0.5) ** 2 / 0.005**2
+    expected = (
+        critical * (2 * 0.0525 * 0.9475) ** 0.5 + stats.norm.ppf(0.8) * (0.0475 + 0.055 * 0.945) ** 0.5
+    ) ** 2 / 0.005**2
     assert plan(0.05, 0.1, None, 1, **options).visitors_per_arm == pytest.approx(expected, rel=2e-3)
     with pytest.raises(Mistake, match="--lift"):
         plan(0.05, None, None, None, **options)

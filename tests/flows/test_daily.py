@@ -19,7 +19,10 @@ def last(project, *fields):
 
 def noisy(days, lift=0.3):
     rng = np.random.default_rng(1)
-    return [[(rng.binomial(n, rate), n) for n, rate in zip(rng.poisson(1000, 2), (0.05, 0.05 * (1 + lift)), strict=True)] for _ in range(days)]
+    return [
+        [(rng.binomial(n, rate), n) for n, rate in zip(rng.poisson(1000, 2), (0.05, 0.05 * (1 + lift)), strict=True)]
+        for _ in range(days)
+    ]
 
 
 def test_run_and_analyze_give_the_same_figures(project):
@@ -28,7 +31,11 @@ def test_run_and_analyze_give_the_same_figures(project):
     analysis = analyze(project.path / "counts.csv", name="web", as_of=day(15), all_days=True)
     for table in ("results", "experiments", "checks", "estimates", "switchpoints"):
         with analysis.warehouse.reading() as connection:
-            assert project.query(f"from {table} order by all") == connection.execute(f"from {table} order by all").fetchall() != []
+            assert (
+                project.query(f"from {table} order by all")
+                == connection.execute(f"from {table} order by all").fetchall()
+                != []
+            )
 
 
 def test_every_method_is_a_recorded_prefect_task(project):
@@ -86,7 +93,9 @@ def test_identical_rows_add_up_but_identical_files_do_not(project):
 
 
 def test_a_mended_file_replaces_what_was_wrong(project):
-    daily_frame([[(500, 1000)] * 2, EVEN]).assign(variant=["A", "B", "A", "Bb"]).to_csv(project.path / "counts.csv", index=False)
+    daily_frame([[(500, 1000)] * 2, EVEN]).assign(variant=["A", "B", "A", "Bb"]).to_csv(
+        project.path / "counts.csv", index=False
+    )
     project.run(2)
     project.write([EVEN, EVEN])
     project.run(2)
@@ -122,7 +131,9 @@ def test_undated_totals_that_grow_get_the_verdicts_of_dated_counts(project, sour
             totals.to_sql("totals", connection, if_exists="replace")
         project.run(number)
     expected = analyze(daily_frame(days), as_of=day(10), all_days=True).results
-    assert project.query("select verdict, lift_low from results order by date") == list(zip(expected.verdict, expected.lift_low, strict=True))
+    assert project.query("select verdict, lift_low from results order by date") == list(
+        zip(expected.verdict, expected.lift_low, strict=True)
+    )
     assert "better" in set(expected.verdict)
 
 
@@ -155,7 +166,8 @@ def test_a_backfill_gives_what_daily_runs_gave_and_makes_no_news(project, tmp_pa
     assert other.query("select verdict, lift_low, prob_better from results order by date") == seen
     assert not (other.path / "outbox").exists()
     other.run(9)
-    assert ("1 to ship" in project.mail(7), "1 to ship" in project.mail(8), "1 to ship" in other.mail(9)) == (True, False, False)
+    assert sum("1 to ship" in project.mail(number) for number in range(1, 10)) == 1
+    assert "1 to ship" not in other.mail(9)
 
 
 def test_a_backfill_reloads_only_its_range(project):
@@ -222,7 +234,9 @@ def test_restated_counts_bring_one_correction(project, backfilled):
 
 def test_a_change_is_mentioned_once(project):
     conversions = np.random.default_rng(1).binomial(5000, np.repeat([0.05, 0.09], [25, 10]))
-    pd.DataFrame({"date": map(day, range(1, 36)), "visitors": 5000, "conversions": conversions}).to_csv(project.path / "site.csv", index=False)
+    pd.DataFrame({"date": map(day, range(1, 36)), "visitors": 5000, "conversions": conversions}).to_csv(
+        project.path / "site.csv", index=False
+    )
     for number in (24, 29, 30, 35):
         project.run(number)
     assert ["SHIFTS" in project.mail(number) for number in (24, 29, 30, 35)] == [False, True, False, False]
@@ -251,7 +265,12 @@ def test_one_of_three_sources_fails_and_is_then_mended(project):
 
 
 def test_an_experiment_that_cannot_be_analysed_harms_no_other(project):
-    pd.concat([daily_frame([EVEN]).assign(experiment="x"), daily_frame([EVEN]).assign(experiment="y", variant=["red", "blue"])]).to_csv(project.path / "a.csv", index=False)
+    pd.concat(
+        [
+            daily_frame([EVEN]).assign(experiment="x"),
+            daily_frame([EVEN]).assign(experiment="y", variant=["red", "blue"]),
+        ]
+    ).to_csv(project.path / "a.csv", index=False)
     summary = project.run(1)
     assert ([one.name for one in summary.summaries], [one.name for one in summary.problems]) == (["x"], ["y"])
 
@@ -274,7 +293,9 @@ def test_a_renamed_source_is_not_counted_twice_and_two_live_ones_are_refused(pro
 
 
 def test_forget_removes_an_experiment_and_only_our_files(project):
-    pd.concat([daily_frame([EVEN]).assign(experiment=name) for name in "xy"]).to_csv(project.path / "a.csv", index=False)
+    pd.concat([daily_frame([EVEN]).assign(experiment=name) for name in "xy"]).to_csv(
+        project.path / "a.csv", index=False
+    )
     project.run(1)
     pages = project.path / "site" / "experiments"
     (pages / "kept.html").write_text((pages / "x.html").read_text())

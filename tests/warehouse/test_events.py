@@ -12,7 +12,15 @@ def at(number, hour=12):
 
 
 ASSIGNED = pd.DataFrame(
-    [("a1", "A", at(1)), ("a2", "A", at(1)), ("b1", "B", at(1)), ("b1", "B", at(2)), ("b2", "B", at(2)), ("both", "A", at(1)), ("both", "B", at(2))],
+    [
+        ("a1", "A", at(1)),
+        ("a2", "A", at(1)),
+        ("b1", "B", at(1)),
+        ("b1", "B", at(2)),
+        ("b2", "B", at(2)),
+        ("both", "A", at(1)),
+        ("both", "B", at(2)),
+    ],
     columns=["user", "variant", "time"],
 )
 EVENTS = pd.DataFrame(
@@ -29,8 +37,13 @@ EVENTS = pd.DataFrame(
 
 
 def by_day(metric, last=6, **settings):
-    results = analyze(ASSIGNED, events=EVENTS, conversions="purchase", value="value", as_of=day(last), all_days=True, **settings).results
-    return [((one.date.date() - day(0)).days, one.visitors, one.mean, one.control_mean) for one in results.query("metric == @metric").itertuples()]
+    results = analyze(
+        ASSIGNED, events=EVENTS, conversions="purchase", value="value", as_of=day(last), all_days=True, **settings
+    ).results
+    return [
+        ((one.date.date() - day(0)).days, one.visitors, one.mean, one.control_mean)
+        for one in results.query("metric == @metric").itertuples()
+    ]
 
 
 def test_a_user_counts_once_and_converts_on_the_day_it_happens():
@@ -50,7 +63,12 @@ def test_a_user_in_two_variants_is_left_out_of_both():
 
 
 def test_users_from_before_the_start_bring_no_conversions():
-    assert row(analyze(ASSIGNED.drop(3), events=EVENTS, conversions="purchase", start=day(2), weights="A=1,B=1")).conversions == 0
+    assert (
+        row(
+            analyze(ASSIGNED.drop([3, 6]), events=EVENTS, conversions="purchase", start=day(2), weights="A=1,B=1")
+        ).conversions
+        == 0
+    )
 
 
 def test_an_event_with_only_a_date_may_follow_an_exposure_that_day():
@@ -58,7 +76,9 @@ def test_an_event_with_only_a_date_may_follow_an_exposure_that_day():
 
 
 def test_times_with_and_without_offsets_meet_on_the_projects_clock():
-    events = pd.DataFrame({"user": ["b2", "a1"], "event": "buy", "time": [f"{day(2)}T11:30:00Z", f"{day(1)}T10:30:00Z"]})
+    events = pd.DataFrame(
+        {"user": ["b2", "a1"], "event": "buy", "time": [f"{day(2)}T11:30:00Z", f"{day(1)}T10:30:00Z"]}
+    )
     result = row(analyze(ASSIGNED, events=events, timezone="Europe/Berlin"))
     assert (result.conversions, result.control_conversions) == (1, 0)
 
@@ -74,7 +94,9 @@ def test_a_misspelt_event_is_not_read_as_no_conversions():
 
 
 def test_repeated_rows_of_a_user_are_one_visitor():
-    frame = pd.DataFrame({"user_id": [1, 1, 2, 3, 3], "variant": list("AAABB"), "converted": [0, 1, 0, 1, 1], "revenue": [0, 5, 0, 7, 8]})
+    frame = pd.DataFrame(
+        {"user_id": [1, 1, 2, 3, 3], "variant": list("AAABB"), "converted": [0, 1, 0, 1, 1], "revenue": [0, 5, 0, 7, 8]}
+    )
     assert analyze(frame).results[["visitors", "mean", "control_mean"]].values.tolist() == [[1, 1, 0.5], [1, 15, 2.5]]
 
 
@@ -84,8 +106,22 @@ def test_events_in_a_project_agree_with_pandas_and_no_id_is_stored(project):
     def times(count):
         return pd.Timestamp(day(1), tz="UTC") + pd.to_timedelta(rng.integers(0, 9 * 86_400, count), "s")
 
-    assigned = pd.DataFrame({"user": users, "variant": rng.choice(["A", "B"], 3000), "country": rng.choice(["DE", "FR"], 3000), "time": times(3000)})
-    events = pd.DataFrame({"user": rng.choice(users, 9000), "event": rng.choice(["view", "order"], 9000), "time": times(9000), "amount": rng.lognormal(3, 1, 9000).round(2)})
+    assigned = pd.DataFrame(
+        {
+            "user": users,
+            "variant": rng.choice(["A", "B"], 3000),
+            "country": rng.choice(["DE", "FR"], 3000),
+            "time": times(3000),
+        }
+    )
+    events = pd.DataFrame(
+        {
+            "user": rng.choice(users, 9000),
+            "event": rng.choice(["view", "order"], 9000),
+            "time": times(9000),
+            "amount": rng.lognormal(3, 1, 9000).round(2),
+        }
+    )
     assigned.to_parquet(project.path / "assigned.parquet")
     events.to_csv(project.path / "events.csv", index=False)
     project.configure(
@@ -100,7 +136,9 @@ def test_events_in_a_project_agree_with_pandas_and_no_id_is_stored(project):
     assert results["ordered", None]["conversions"] == (spend[in_b] > 0).sum()
     assert results["basket", None]["mean"] == pytest.approx(orders.query("variant == 'B'").amount.mean())
     assert results["spend", "country=DE"]["mean"] == pytest.approx(spend[in_b & (assigned.country == "DE")].mean())
-    assert results["spend", None]["p_approx"] == pytest.approx(stats.ttest_ind(spend[in_b], spend[~in_b], equal_var=False).pvalue)
+    assert results["spend", None]["p_approx"] == pytest.approx(
+        stats.ttest_ind(spend[in_b], spend[~in_b], equal_var=False).pvalue
+    )
     stored = project.stored()
     assert "person-" not in repr(stored)
     project.run(9)

@@ -40,7 +40,13 @@ def test_case_and_spaces_make_no_new_arm(save):
 
 @pytest.mark.parametrize(
     ("labels", "control"),
-    [(("Variant A", "Control", "Variant B"), "Control"), (("new", "original"), "original"), (("1", "0"), "0"), (("on", "off"), "off"), (("test", "holdout_group"), "holdout_group")],
+    [
+        (("Variant A", "Control", "Variant B"), "Control"),
+        (("new", "original"), "original"),
+        (("1", "0"), "0"),
+        (("on", "off"), "off"),
+        (("test", "holdout_group"), "holdout_group"),
+    ],
 )
 def test_the_control_is_found_by_its_name(save, labels, control):
     assert set(analyze(save(arms(*labels))).results.control) == {control}
@@ -60,13 +66,28 @@ def test_a_total_row_is_left_out_and_the_load_says_so(save, capsys):
 
 
 def test_totals_of_a_column_that_is_not_used_are_not_added_in(save):
-    rows = "".join(f"{arm},{country},{count},5\n" for arm in "AB" for country, count in (("DE", 100), ("FR", 200), ("Total", 300)))
+    rows = "".join(
+        f"{arm},{country},{count},5\n" for arm in "AB" for country, count in (("DE", 100), ("FR", 200), ("Total", 300))
+    )
     assert row(analyze(save("variant,country,visitors,conversions\n" + rows))).visitors == 300
 
 
-@pytest.mark.parametrize(("separator", "cell"), [(",", '"12,400"'), (";", "12.400"), (",", "12 400"), (",", "12400.0"), ("\t", "12'400"), (";", "12400,00"), (",", "1.24e4")])
+@pytest.mark.parametrize(
+    ("separator", "cell"),
+    [
+        (",", '"12,400"'),
+        (";", "12.400"),
+        (",", "12 400"),
+        (",", "12400.0"),
+        ("\t", "12'400"),
+        (";", "12400,00"),
+        (",", "1.24e4"),
+    ],
+)
 def test_ways_to_write_a_count(save, separator, cell):
-    text = "\n".join(separator.join(cells) for cells in (HEADER.strip().split(","), ["A", cell, "50"], ["B", cell, "60"]))
+    text = "\n".join(
+        separator.join(cells) for cells in (HEADER.strip().split(","), ["A", cell, "50"], ["B", cell, "60"])
+    )
     assert row(analyze(save(text))).visitors == 12_400
 
 
@@ -117,7 +138,11 @@ def test_what_is_in_doubt_is_refused_with_its_cause(save, text, words):
     ],
 )
 def test_ways_to_write_the_third_to_the_fifth_of_january(save, written, options):
-    assert dates_of(analyze(save(dated(*written)), all_days=True, **options)) == ["2026-01-03", "2026-01-04", "2026-01-05"]
+    assert dates_of(analyze(save(dated(*written)), all_days=True, **options)) == [
+        "2026-01-03",
+        "2026-01-04",
+        "2026-01-05",
+    ]
 
 
 def test_dates_with_no_year_run_on_into_the_next(save):
@@ -163,7 +188,9 @@ def test_wide_tables(save, header):
 
 
 def test_a_long_table_has_a_metric_in_each_row(save):
-    text = "metric,variant,visitors,conversions,clicks\n" + "".join(f"{metric},{arm},1000,50,500\n" for metric in ("orders", "Carts") for arm in "AB")
+    text = "metric,variant,visitors,conversions,clicks\n" + "".join(
+        f"{metric},{arm},1000,50,500\n" for metric in ("orders", "Carts") for arm in "AB"
+    )
     results = analyze(save(text), conversions="conversions", per={"carts": "clicks"}).results
     assert results[["metric", "visitors"]].values.tolist() == [["orders", 1000], ["Carts", 500]]
 
@@ -172,14 +199,19 @@ def test_one_arm_for_each_file_or_sheet(save, tmp_path):
     with pd.ExcelWriter(book := tmp_path / "book [1].XLSX", engine="openpyxl") as writer:
         pd.DataFrame({"Notes": ["Exported on Monday"]}).to_excel(writer, sheet_name="Read me", index=False)
         for arm, conversions in (("Control", 5), ("New", 9)):
-            pd.DataFrame({"visitors": [100], "conversions": conversions}).to_excel(writer, sheet_name=arm, startrow=3, startcol=2, index=False)
+            pd.DataFrame({"visitors": [100], "conversions": conversions}).to_excel(
+                writer, sheet_name=arm, startrow=3, startcol=2, index=False
+            )
             save(f"visitors,conversions\n100,{conversions}", f"{arm}.csv")
     for source in (book, tmp_path / "*.csv"):
         assert (row(analyze(source)).variant, row(analyze(source)).conversions) == ("New", 9)
 
 
 def test_where_sees_dates_and_numbers_however_they_are_written(save):
-    path = save("date;variant;country;visitors;conversions\n" + "".join(f"{n}.1.2026;{arm};{c} ;1.{n:03};5\n" for n in (9, 10, 11) for arm in "AB" for c in ("DE", "FR")))
+    path = save(
+        "date;variant;country;visitors;conversions\n"
+        + "".join(f"{n}.1.2026;{arm};{c} ;1.{n:03};5\n" for n in (9, 10, 11) for arm in "AB" for c in ("DE", "FR"))
+    )
     assert row(analyze(path, where="country = 'DE' and date >= '2026-01-10' and visitors < 1011")).visitors == 1010
     with pytest.raises(Mistake, match="nation"):
         analyze(path, where="nation = 'DE'")
@@ -197,17 +229,26 @@ def test_blank_conversions_of_users_are_zero_and_counted(save, capsys):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"variant": "user"}, "60,000 variants; the limit is 100"), ({"segment": "user"}, "limit is 500"), ({"date": "when"}, "limit is 20,000")],
+    [
+        ({"variant": "user"}, "60,000 variants; the limit is 100"),
+        ({"segment": "user"}, "limit is 500"),
+        ({"date": "when"}, "limit is 20,000"),
+    ],
 )
 def test_limits(options, words):
     users = np.arange(60_000)
-    frame = pd.DataFrame({"user": users, "arm": users % 2, "converted": 0, "when": np.datetime64("1950-01-01") + users % 21_000})
+    frame = pd.DataFrame(
+        {"user": users, "arm": users % 2, "converted": 0, "when": np.datetime64("1950-01-01") + users % 21_000}
+    )
     with pytest.raises(Mistake, match=words):
         analyze(frame, **options)
 
 
 def test_a_workbook_that_unpacks_to_over_a_gigabyte_is_refused(tmp_path):
-    with zipfile.ZipFile(path := tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, archive.open("sheet.xml", "w") as sheet:
+    with (
+        zipfile.ZipFile(path := tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("sheet.xml", "w") as sheet,
+    ):
         for _ in range(101):
             sheet.write(bytes(10**7))
     with pytest.raises(Mistake, match="over 1 GB"):
@@ -221,7 +262,9 @@ def test_a_damaged_file_is_named(save, name):
 
 
 def test_a_file_too_large_to_rewrite_reads_the_same(save, monkeypatch):
-    text = "Title\n\ndate;variant;converted\n" + "".join(f'{day(n % 9 + 1)};"{"AB"[n % 2]}";{int(n % 7 == 0)}\r\n' for n in range(30_000))
+    text = "Title\n\ndate;variant;converted\n" + "".join(
+        f'{day(n % 9 + 1)};"{"AB"[n % 2]}";{int(n % 7 == 0)}\r\n' for n in range(30_000)
+    )
     path = save("\ufeff" + text.replace("\r", "").replace("\n", "\r\n") + "Total;;4286\r\n", "in [brackets].csv")
     expected = analyze(path).results
     monkeypatch.setattr("liftwatch.warehouse.reading.text.LARGE", 1000)

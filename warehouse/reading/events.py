@@ -1,5 +1,6 @@
 """What each row of a per-user table or an events table adds to each metric."""
 
+import difflib
 from typing import NamedTuple
 
 from liftwatch.errors import Mistake, quoted, setting
@@ -10,6 +11,8 @@ from liftwatch.warehouse.reading.roles import Roles, wanted_metrics
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table
 from liftwatch.warehouse.sql import literal
+
+MOST_UNNAMED = 20  # events that become metrics of their own, once `primary` picks one
 
 
 class Measure(NamedTuple):
@@ -101,12 +104,25 @@ def is_event(name: str) -> str:
     return f"name = lower({literal(' '.join(name.split()))})"
 
 
+def require_known_event(stage: Stage, tables: list[Roles], event: str) -> None:
+    """An event may not have happened yet, but a near miss of one that has is a misspelling."""
+    names = {folded(name): name for events in tables for name in _event_names(stage, events)}
+    if folded(event) not in names:
+        if close := difflib.get_close_matches(folded(event), names, n=1, cutoff=0.85):
+            raise Mistake(f'{tables[0].table.label}: no event is named "{event}". Did you mean "{names[close[0]]}"?')
+        stage.notes.append(f'No event is named "{event}" yet, only {quoted(names.values()) or "none at all"}.')
+
+
+def _event_names(stage: Stage, events: Roles) -> list[str]:
+    labels = f"select distinct {cells.label(events.table, events.columns['event'])} as label from {events.table.sql}"
+    query = f"select min(label) from ({labels}) where label is not null group by lower(label) order by 1 limit 1000"
+    return [name for (name,) in stage.connection.execute(query).fetchall()]
+
+
 def _unnamed_metrics(stage: Stage, events: Roles) -> list[tuple[str, str, str]]:
-    table = events.table
-    query = f"select min(label) from (select distinct {cells.label(table, events.columns['event'])} as label from {table.sql}) where label is not null group by lower(label) order by 1 limit 100"
-    names = [name for (name,) in stage.connection.execute(query).fetchall()]
+    table, names = events.table, _event_names(stage, events)
     primaries = {folded(plan.primary) for plan in stage.settings.plans if plan.primary}
-    if len(names) > 1 and not primaries:
+    if len(names) > (MOST_UNNAMED if primaries else 1):
         raise Mistake(
             f"{table.label}: the events are {quoted(names)}. Name those that count with {setting('conversions')}, the primary one first."
         )

@@ -14,6 +14,8 @@ from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import SAMPLE_ROWS, Origin, Table
 from liftwatch.warehouse.sql import listed, literal
 
+# A file that starts in ASCII may go on in UTF-8, and one repeated accented label passes for Big5.
+MISLEADING = ["ascii", "big5"]
 LARGE = 16_000_000  # bytes; past this, DuckDB reads plain UTF-8 where it lies
 Rows = Callable[[], Iterator[tuple[int, Sequence[str]]]]  # each with its line number; may be called again
 
@@ -28,11 +30,14 @@ def text_table(stage: Stage, path: Path, label: str, arm: str) -> Table | None:
     encoding = (
         stage.source.encoding
         or chardet.detect(
-            start, encoding_era=chardet.EncodingEra.MODERN_WEB, exclude_encodings=["ascii"], max_bytes=LARGE
+            start, encoding_era=chardet.EncodingEra.MODERN_WEB, exclude_encodings=MISLEADING, max_bytes=LARGE
         )["encoding"]
     )
     if encoding is None:
         raise Mistake(f"{label}: this is not text. Save it as CSV, Parquet, JSON or a workbook, with that extension.")
+
+    if not encoding.lower().startswith("utf"):
+        stage.notes.append(f"Read as {encoding}; if names look wrong, set {setting('encoding')}.")
 
     def lines() -> Iterator[str]:
         try:

@@ -12,7 +12,7 @@ from liftwatch.model.facts import Kind, Metric, overlap_name
 from liftwatch.settings.values import folded
 from liftwatch.warehouse.reading import cells
 from liftwatch.warehouse.reading.dates import local, period_sql
-from liftwatch.warehouse.reading.events import Measure, event_measures, is_event, row_measures
+from liftwatch.warehouse.reading.events import Measure, event_measures, is_event, require_known_event, row_measures
 from liftwatch.warehouse.reading.roles import wanted_metrics
 from liftwatch.warehouse.reading.rows import Rows, labels
 from liftwatch.warehouse.reading.staging import Stage, each_segment, segment_columns
@@ -79,6 +79,11 @@ def stage_users(stage: Stage, tables: list[Rows], events: list[Rows], segments: 
             stage, measure.metric, index, window or 0, segments
         )
         metrics.append(measure.metric._replace(per_user=True, by_exposure=bool(window) or not late[index]))
+    for measure in measures:
+        if measure.event and not one(
+            connection, "select bool_or(total <> 0) from counts where metric = ?", [measure.metric.name]
+        ):
+            require_known_event(stage, [rows.roles for rows in events], measure.event)
     order = [folded(name) for name, *_ in wanted_metrics(stage.source.columns, stage.settings, None)] if events else []
     metrics.sort(key=lambda metric: order.index(folded(metric.name)) if folded(metric.name) in order else len(order))
     return Reduced(metrics + _count_overlaps(stage, measures, segments), crossovers, any(late) or any(windows))

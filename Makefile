@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench calibration
+
+demo: .venv/product
+	$(BIN)/liftwatch demo
+
+test: .venv/test
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: .venv/test .venv/lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/bench
+	$(BIN)/python -m benchmarks.speed
+
+calibration: .venv/product
+	$(BIN)/python -m benchmarks.calibration
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet "pip>=25.1"
+
+.venv/product: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[dask,postgres]" --group $*
+	touch $@

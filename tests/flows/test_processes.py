@@ -1,0 +1,135 @@
+"""The commands that start other processes: the private API, the schedule and Dask."""
+
+import os
+import signal
+import socket
+import subprocess
+import urllib.request
+from datetime import UTC, datetime, timedelta
+
+import psutil
+import pytest
+
+from benchmarks.projects import LAST_DAY, counts, write_project
+from tests.helpers import Folder, cli, command, day, eventually, free_port
+
+EVEN = [(50, 1000), (50, 1000)]
+
+
+def leftovers(folder):
+    return [
+        one for one in psutil.process_iter(["cmdline", "status"]) if str(folder) in " ".join(one.info["cmdline"] or [])
+    ]
+
+
+def test_a_run_is_quiet_calls_nobody_and_leaves_no_process(tmp_path):
+    project = Folder(tmp_path)
+    project.write([EVEN])
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        done = cli(
+            "run",
+            "--date",
+            day(1),
+            cwd=tmp_path,
+            env=dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), address)
+            | {"DO_NOT_TRACK": "0"},
+        )
+        proxy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
+    assert [line.split()[0] for line in done.stderr.splitlines()] == ["web:", "Wrote"]
+    assert leftovers(tmp_path) == []
+
+
+def test_the_private_api_does_not_outlive_a_killed_run(tmp_path):
+    Folder(tmp_path).write([EVEN])
+    with subprocess.Popen(command("run"), cwd=tmp_path) as run:
+        eventually(lambda: leftovers(tmp_path))
+        run.kill()
+    eventually(lambda: not leftovers(tmp_path))
+
+
+def test_the_users_own_server_is_used_or_named(project, prefect_server):
+    from prefect import get_client
+
+    project.write([EVEN])
+    cli("run", cwd=project.path, env=prefect_server)
+    with get_client(sync_client=True) as client:
+        assert str(project.path) in [
+            run.parameters["project"] for run in client.read_flow_runs(limit=5, sort="START_TIME_DESC")
+        ]
+    nobody = {"PREFECT_API_URL": f"http://127.0.0.1:{free_port()}/api", "PREFECT_CLIENT_MAX_RETRIES": "0"}
+    assert "no Prefect server answers" in cli("run", cwd=project.path, env=nobody, status=2).stderr
+
+
+def test_the_schedule_fires_and_stops_on_sigterm(project):
+    from liftwatch.flows.daily import daily
+
+    project.configure(top='schedule = "* * * * * */20"')
+    project.write([EVEN], first=(datetime.now(UTC).date() - timedelta(1) - day(0)).days)
+    daily(str(project.path))  # so nothing is owed, and only the schedule can start a run
+    (index := project.path / "site" / "index.html").unlink()
+    port = free_port()
+    with subprocess.Popen(
+        command("schedule", "--port", port), cwd=project.path, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            eventually(index.exists, 150)
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/") as ui:
+                assert b"Prefect" in ui.read()
+            children = psutil.Process(server.pid).children(recursive=True)
+        finally:
+            server.send_signal(signal.SIGTERM)
+        assert "Traceback" not in server.communicate(timeout=60)[1]
+    assert server.returncode == 0
+    assert psutil.wait_procs(children, timeout=10)[1] == []
+
+
+def test_what_is_owed_survives_daylight_saving(project):
+    from liftwatch.flows.schedule import is_owed
+    from liftwatch.settings.parse import read_project
+
+    project.configure(top='timezone = "Europe/Berlin"\nschedule = "30 2 * * *"')
+    project.write([EVEN])
+    settings = read_project(project.path)
+    # On 29 March 2026 02:30 never comes, and on 25 October it comes twice.
+    for change in (datetime(2026, 3, 29, tzinfo=UTC), datetime(2026, 10, 25, tzinfo=UTC)):
+        project.run((change.date() - day(0)).days - 2)
+        reported = []
+        for now in (change + timedelta(minutes=30 * step) for step in range(-2, 8)):
+            if is_owed(settings, now):
+                reported.append(project.run((now.date() - day(0)).days - 1).day)
+        assert reported == [change.date() - timedelta(1)]
+
+
+def test_a_backfill_on_dask_gives_identical_results(project, tmp_path):
+    from distributed import LocalCluster
+
+    other = Folder(tmp_path / "other")
+    for folder in (project, other):
+        write_project(folder.path, web=counts(130, 3))
+    project.backfill((LAST_DAY - day(0)).days)
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        cli("backfill", "--to", LAST_DAY, "--dask", cluster.scheduler_address, cwd=other.path)
+        assert cluster.scheduler.n_tasks >= 14
+    assert (other.exported(), other.site()) == (project.exported(), project.site())
+
+
+def test_an_interrupted_backfill_resumes(project, monkeypatch):
+    from liftwatch.refresh import batches
+
+    write_project(project.path, web=counts(130, 2))
+    saved, save = [], batches.save
+
+    def save_until_interrupted(warehouse, batch, *results):
+        if len(saved) == 1 and not os.environ.get("MENDED"):
+            raise OSError("interrupted")
+        saved.append(len(batch.states))
+        save(warehouse, batch, *results)
+
+    monkeypatch.setattr(batches, "save", save_until_interrupted)
+    with pytest.raises(OSError, match="interrupted"):
+        project.backfill(28)
+    monkeypatch.setenv("MENDED", "1")
+    assert len(project.backfill(28).summaries) == sum(saved) == 130
