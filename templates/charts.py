@@ -73,6 +73,7 @@ def _lift_by_day(report: Report, comparison: Comparison) -> Chart | None:
     later = np.s_[len(lift) // 3 :]  # the first days' range would flatten the rest
     y = Axis.over(
         0.0,
+        -1e-9,
         lift[len(lift) // 6 :],
         low[later].clip(-3, None),
         high[later].clip(None, max(3, lift[-1] * 2)),
@@ -111,7 +112,7 @@ def posteriors(metric: MetricReport, baseline: float | None) -> Chart | None:
         Axis.over(marked, *(x for _, x, _ in curves), margin=0.02),
         Axis.over(0.0, *(y for *_, y in curves), margin=0.1),
     )
-    description = "; ".join(f"{arm.name} is near {say.arm_level(arm, metric.metric)}" for arm in arms)
+    description = "; ".join(f"{arm.name} is near {say.arm_level(arm, metric)}" for arm in arms)
     chart = Chart(
         f"Posterior of {metric.metric.name}", description, axis, tallest, axis.ticks(_level_words(metric.metric))
     )

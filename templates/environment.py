@@ -6,7 +6,7 @@ from math import isfinite
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from liftwatch.templates import charts, geometry, links, numbers, sentences
 
@@ -41,7 +41,13 @@ def _environment() -> Environment:
         say=numbers, words=sentences, charts=charts, geometry=geometry, links=links, labels=LABELS, style=Markup(style)
     )
     environment.tests["finite"] = isfinite
+    environment.filters["coded"] = _coded
     return environment
+
+
+def _coded(message: str) -> Markup:
+    """Messages put settings in backticks."""
+    return Markup(re.sub(r"`([a-z_ =]+)`", r"<code>\1</code>", escape(message)))
 
 
 def render(template: str, **context: object) -> str:

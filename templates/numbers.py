@@ -4,7 +4,7 @@ import json
 from math import floor, isfinite, log10
 
 from liftwatch.model.facts import Kind, Metric
-from liftwatch.model.report import Arm, Comparison
+from liftwatch.model.report import Arm, Comparison, MetricReport
 
 NONE = "–"
 
@@ -37,9 +37,12 @@ def level(value: float, metric: Metric, error: float = 0.0) -> str:
     return f"{scale * value:,.{max(_decimals(scale * error), int(scale * abs(value) < 100))}f}{unit}".replace("-", "−")
 
 
-def arm_level(arm: Arm, metric: Metric) -> str:
-    error = (arm.variance / arm.size) ** 0.5 if arm.size > 0 and arm.variance > 0 else 0.0
-    return level(arm.comparable_mean if isfinite(arm.comparable_mean) else arm.mean, metric, error)
+def arm_level(arm: Arm, report: MetricReport) -> str:
+    """All arms of a metric get the same decimals."""
+    error = min(
+        ((one.variance / one.size) ** 0.5 for one in report.arms if one.size > 0 and one.variance > 0), default=0
+    )
+    return level(arm.comparable_mean if isfinite(arm.comparable_mean) else arm.mean, report.metric, error)
 
 
 def arm_counts(arm: Arm, metric: Metric) -> str:

@@ -66,7 +66,7 @@ def figures(report: Report) -> str:
     """The lead comparison in one line, for lists."""
     lead, metric = report.decision.lead, report.metrics[0].metric
     if lead is None:
-        return next((check.detail for check in report.checks if check.outcome == "fail"), "")
+        return next((check.detail.partition(". ")[0] for check in report.checks if check.outcome == "fail"), "")
     if not isfinite(lead.prob_better) or nobody_converted(report.metrics[0]):
         return ""
     name = "" if lead.variant == ONLY_ARM else f"{lead.variant}: "
@@ -144,7 +144,7 @@ def impact(report: Report, comparison: Comparison) -> str:
     direction = "more" if gap >= 0 else "fewer" if rate else "less"
     loss = comparison.expected_loss * size
     risk = "under 1" if loss < 1 else f"about {say.roughly(loss)}"
-    return f"About {say.roughly(abs(gap) * size)} {direction} {primary.metric.name} {span}. Choosing it risks {risk}, averaged over how wrong that could be."
+    return f"About {say.roughly(abs(gap) * size)} {direction} {primary.metric.name} {span}. Allowing for the chance that it is worse, choosing it risks {risk}."
 
 
 def agreement(comparison: Comparison, alpha: float) -> str:
@@ -168,7 +168,7 @@ def tails(metric: MetricReport, estimates: Mapping[tuple[str, str, str], Estimat
     return f"The standard deviation is {'up to ' * (len(ratios) > 1)}{say.number(max(ratios))} times the mean absolute deviation, against 1.25 for a Gaussian{heavy}."
 
 
-def change_sentence(report: Report, change: Change) -> str:
+def change_sentence(report: Report, change: Change, *, brief: bool = False) -> str:
     metric = next(own.metric for own in report.metrics if own.metric.name == change.metric)
     arm = "" if change.variant == ONLY_ARM else f" in {change.variant}"
     subject = {"lift": f"The lift of {change.variant}", "split": f"The share of visitors{arm}"}.get(
@@ -185,13 +185,12 @@ def change_sentence(report: Report, change: Change) -> str:
         for value in (change.before, change.after)
     )
     words = report.calendar.words
-    when = (
-        f"{'on' if report.calendar is not Calendar.YEAR else 'in'} {words(change.period)}"
-        if change.low == change.high
-        else f"around {words(change.period)} ({words(change.low)} to {words(change.high)})"
-    )
+    moved = f"{subject} {'rose' if change.after > change.before else 'fell'} from {before} to {after} around {words(change.period)}"
+    if brief:
+        return f"{moved}."
+    span = "" if change.low == change.high else f" ({words(change.low)} to {words(change.high)})"
     trend = " A steady trend fits as well as a step." if change.trend_fits else ""
-    return f"{subject} {'rose' if change.after > change.before else 'fell'} from {before} to {after} {when}; a change is {say.chance(change.probability)} likely.{trend}"
+    return f"{moved}{span}; a change is {say.chance(change.probability)} likely.{trend}"
 
 
 def notable_changes(report: Report) -> list[Change]:
@@ -224,7 +223,7 @@ def above_sentence(report: Report, fit: DayFit) -> str:
     share = say.chance(fit.prob_above)
     share = f"about {share}" if share[0].isdigit() else share
     subject = (
-        f"On {share} of {report.calendar.unit}s {fit.metric}{arm} is"
+        f"On {share} of {report.calendar.unit}s the level of {fit.metric}{arm} is"
         if fit.of_days
         else f"{share.capitalize()} of values of {fit.metric}{arm} are"
     )
@@ -237,20 +236,20 @@ def findings(report: Report) -> list[str]:
     found += [goal_sentence(report, traffic) for traffic in report.traffic] + [
         above_sentence(report, fit) for fit in report.day_fits
     ]
-    return [sentence for sentence in found if sentence and sentence != headline(report)]
+    return [sentence for sentence in found if sentence]
 
 
 def _series_headline(report: Report) -> str:
     primary = report.metrics[0]
     if changes := notable_changes(report):
-        return change_sentence(report, changes[0])
+        return change_sentence(report, changes[0], brief=True)
     each = (
         f" a {report.calendar.unit}"
         if primary.metric.kind is Kind.COUNT and report.calendar is not Calendar.NONE
         else ""
     )
     steady = ", with no clear change" if report.changes else ""
-    return f"The average for {primary.metric.name} is {say.arm_level(primary.arms[0], primary.metric)}{each}{steady}."
+    return f"The average for {primary.metric.name} is {say.arm_level(primary.arms[0], primary)}{each}{steady}."
 
 
 def _who(report: Report, comparison: Comparison) -> str:

@@ -29,7 +29,7 @@ def test_an_uneven_split_passes_when_planned_and_warns_when_not():
 def test_a_split_that_fits_nothing():
     analysis = totals((500, 10_000), (465, 9300))
     assert (row(analysis).verdict, analysis.experiments.action[0]) == ("invalid", "fix_data")
-    assert all(part in page(analysis) for part in ("10,000", "9,300", "redirect", "`weights`"))
+    assert all(part in page(analysis) for part in ("10,000", "9,300", "redirect", "--weights"))
     assert row(totals((500, 10_000), (465, 9300), weights="none")).verdict == "inconclusive"
 
 

@@ -94,7 +94,7 @@ def test_better_and_best_are_told_apart():
     analysis = totals((100, 1000), *[(120, 1000)] * 4)
     assert list(analysis.results.prob_better) == approx([0.923183] * 4, abs=1e-6)
     assert list(analysis.results.prob_best) == approx([0.248492] * 4, abs=1e-5)
-    assert "Chance of being better 92% 25% chance of being the best of all" in page(analysis)
+    assert "Chance it is better 92% 25% that it is the best of all" in page(analysis)
 
 
 def test_negative_means_keep_their_sign():
