@@ -125,7 +125,7 @@ def events(scratch):
             lambda: process(
                 [*LIFTWATCH, "report", files[0], "--events", files[1], "--conversions", "purchase", "--json"], scratch
             )
-        )  # noqa: B023
+        )
         theirs = median(lambda: peer("daily_counts", scratch, *files))  # noqa: B023
         result = json.loads(ours.answer)["results"][0]
         assert [result["visitors"], result["conversions"]] == theirs.answer

@@ -12,7 +12,7 @@ from liftwatch.model.calendar import period_of
 from liftwatch.tasks import NO_TELEMETRY
 from liftwatch.tasks.project import publish_site
 from liftwatch.tasks.sealed import Sealed
-from liftwatch.warehouse.load import Reload
+from liftwatch.warehouse.placing import Reload
 
 
 @flow(name="liftwatch-backfill", persist_result=False)

@@ -16,7 +16,7 @@ from liftwatch.tasks.project import Run, find_outdated, load, save
 from liftwatch.tasks.sealed import Sealed
 from liftwatch.tasks.statistics import approximate_tests, bootstrap, check_data, exact_tests, posterior, render, verdict
 from liftwatch.warehouse.connection import sole_writer
-from liftwatch.warehouse.load import Reload
+from liftwatch.warehouse.placing import Reload
 
 
 class RunSummary(NamedTuple):

@@ -14,7 +14,7 @@ from liftwatch.tasks.sealed import Sealed, step
 from liftwatch.tasks.statistics import Rendered
 from liftwatch.warehouse import facts
 from liftwatch.warehouse.connection import Warehouse
-from liftwatch.warehouse.load import Reload
+from liftwatch.warehouse.placing import Reload
 
 
 class Run:

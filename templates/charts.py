@@ -145,7 +145,7 @@ def each_day(report: Report, metric: MetricReport) -> Chart | None:
         return None
     values = (metric.daily_totals / np.where(metric.daily_sizes > 0, metric.daily_sizes, np.nan))[:, :MOST_ARMS]
     average = metric.daily_totals.sum() / metric.daily_sizes.sum()
-    title = f"{metric.metric.name}, each {report.calendar.unit}"
+    title = f"{metric.metric.name}, each {report.unit}"
     chart = _over_time(
         title,
         f"The average is {say.level(average, metric.metric)}.",
@@ -160,7 +160,7 @@ def each_day(report: Report, metric: MetricReport) -> Chart | None:
             report.periods,
             series,
             "s1 solid" if alone else f"s{index}",
-            f"Each {report.calendar.unit}" if alone else arm.name,
+            f"Each {report.unit}" if alone else arm.name,
         )
     if isfinite(average):
         chart.level(average, "zero", "Average")
@@ -178,7 +178,7 @@ def switchpoint(report: Report, change: Change, description: str) -> Chart:
     chart.y_ticks = [tick for tick in chart.y_ticks if tick[0] >= 19]
     heights = y.low + change.when / change.when.max() * (spread.low - y.low) * 0.9
     chart.bars(heights[1:], periods, "s2 strong", "When it changed")
-    chart.dots(periods, change.values, "s0", f"Each {report.calendar.unit}")
+    chart.dots(periods, change.values, "s0", f"Each {report.unit}")
     chart.line(periods[3:-3], np.convolve(change.values, np.ones(7) / 7, "valid"), "s1 solid", "Rolling average")
     steps = np.array([periods[0], change.period - 0.5, change.period - 0.5, periods[-1]])
     chart.line(steps, np.repeat([change.before, change.after], 2), "s2 solid", "Before and after")
@@ -205,9 +205,7 @@ def day_fit(report: Report, fit: DayFit) -> Chart:
     metric = next(own.metric for own in report.metrics if own.metric.name == fit.metric)
     heights, edges = fit.histogram
     x, best = Axis(edges[0], edges[-1]), next(iter(fit.curves))
-    title = f"How {fit.metric} varies" + (
-        f" from {report.calendar.unit} to {report.calendar.unit}" if fit.of_days else ""
-    )
+    title = f"How {fit.metric} varies" + (f" from {report.unit} to {report.unit}" if fit.of_days else "")
     chart = Chart(
         title, f"The {best} fits better.", x, Axis.over(0.0, heights, margin=0.25), x.ticks(_level_words(metric))
     )

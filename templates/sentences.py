@@ -46,6 +46,8 @@ def headline(report: Report) -> str:
         return f"Keep running: about {say.counted(max(decision.days_left, 1), f'more {report.calendar.unit}')}."
     if nobody_converted(primary):
         return "No difference: nobody has converted."
+    if lead.z > lead.boundary:
+        return f"No verdict: {who} was ahead, but had less than a full week of data."
     best = -lead.lift_low if primary.lower_is_better else lead.lift_high
     if not isfinite(best) or best >= (1 if primary.lower_is_better else 10):
         return "No clear difference: there is too little data to rule anything out."
@@ -117,7 +119,7 @@ def _why_not_yet(report: Report, lead: Comparison) -> str:
     if lead.verdict in (Verdict.BETTER, Verdict.WORSE) or 0.055 < lead.prob_better < 0.945:
         return ""
     if lead.z > lead.boundary:
-        return " That is not a verdict yet, because a win waits for a full week of data."
+        return " That is not a verdict, because a win waits for a full week of data."
     if report.state.one_look:
         return " That says which way the data leans, but a verdict needs more: with no real effect, about one test in ten leans 95% one way or the other."
     return " That is not a verdict, because with no real effect nearly half of all tests look 95% sure on some day."
@@ -131,7 +133,7 @@ def impact(report: Report, comparison: Comparison) -> str:
     daily, unit = primary.daily_sizes.sum(axis=1), primary.metric.per or "visitors"
     if report.calendar is Calendar.DATE:
         size, span = (
-            daily.sum() / (report.periods[-1] - report.periods[0] + 1) * DAYS_IN_A_MONTH,
+            daily.sum() / (report.periods[-1] - report.periods[0] + report.step) * DAYS_IN_A_MONTH,
             "a month at this traffic",
         )
     else:
@@ -223,7 +225,7 @@ def above_sentence(report: Report, fit: DayFit) -> str:
     share = say.chance(fit.prob_above)
     share = f"about {share}" if share[0].isdigit() else share
     subject = (
-        f"On {share} of {report.calendar.unit}s the level of {fit.metric}{arm} is"
+        f"On {share} of {report.unit}s the level of {fit.metric}{arm} is"
         if fit.of_days
         else f"{share.capitalize()} of values of {fit.metric}{arm} are"
     )
@@ -243,11 +245,7 @@ def _series_headline(report: Report) -> str:
     primary = report.metrics[0]
     if changes := notable_changes(report):
         return change_sentence(report, changes[0], brief=True)
-    each = (
-        f" a {report.calendar.unit}"
-        if primary.metric.kind is Kind.COUNT and report.calendar is not Calendar.NONE
-        else ""
-    )
+    each = f" a {report.unit}" if primary.metric.kind is Kind.COUNT and report.calendar is not Calendar.NONE else ""
     steady = ", with no clear change" if report.changes else ""
     return f"The average for {primary.metric.name} is {say.arm_level(primary.arms[0], primary)}{each}{steady}."
 

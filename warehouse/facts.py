@@ -21,6 +21,8 @@ from liftwatch.model.facts import (
 )
 from liftwatch.warehouse.sql import Connection, offer
 
+NO_ROWS = [np.zeros(0, kind) for kind in (object, object, int, float, float, float, float)]
+
 
 def inventory(connection: Connection) -> list[Inventory]:
     rows = connection.execute("""
@@ -36,9 +38,10 @@ def inventory(connection: Connection) -> list[Inventory]:
             ) group by all
         )
         select experiment, calendar, period, first, last,
-               if(periods > 2 and last - first >= 7 * (periods - 1), (last - first) // (periods - 1), 1), digest
+               if(periods > 1 and last - first >= 7 * (periods - 1), (last - first) // (periods - 1), 1), window_days, digest
         from spans join digests using (experiment) join first_loads using (experiment)
         join (select distinct experiment, calendar from feeds) using (experiment)
+        join (select experiment, max(window_days) as window_days from metrics group by all) using (experiment)
         order by experiment
     """).fetchall()
     return [Inventory(name, Calendar(calendar), *rest) for name, calendar, *rest in rows]
@@ -78,7 +81,9 @@ def read_facts(connection: Connection, states: Mapping[str, State]) -> list[Fact
         "select * exclude (source, position) from chosen order by id"
     ).fetchall():
         table = Frequencies(*frequencies[key]) if key in frequencies else None
-        metrics[experiment].append(MetricFacts(Metric(name, Kind(kind), *rest), Counts(*counts[key]), table))
+        metrics[experiment].append(
+            MetricFacts(Metric(name, Kind(kind), *rest), Counts(*counts.get(key, NO_ROWS)), table)
+        )
     for experiment, *verdict in connection.execute(
         "from past_verdicts semi join wanted using (experiment) order by period, variant, verdict"
     ).fetchall():

@@ -17,6 +17,7 @@ class Arms(NamedTuple):
     design: Design
     names: list[str]  # the control first, if there is one
     shares: list[float] | None  # as planned
+    source: str = ""  # the one arm that a launch divides
 
     @property
     def variants(self) -> list[int]:
@@ -35,7 +36,7 @@ def find_arms(labels: Iterable[str], settings: ExperimentSettings) -> Arms:
     if settings.launch is not None:
         if len(found) > 1:
             raise Mistake(f"{setting('launch')} compares one arm with its past, but the data has {quoted(found)}.")
-        return Arms(Design.LAUNCH, ["before", "after"], None)
+        return Arms(Design.LAUNCH, ["before", "after"], None, found[0])
     declared = settings.weights if isinstance(settings.weights, dict) else {}
     weights = {folded(arm): weight for arm, weight in declared.items()}
     if weights and (strangers := [label for label in found if folded(label) not in weights]):

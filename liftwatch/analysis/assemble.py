@@ -70,6 +70,7 @@ def _report(study: Study, found: list[tuple[Figures, Bootstrap]], scales: Mappin
         periods=periods,
         elapsed=int(study.plan.elapsed[-1]),
         planned_days=study.plan.days,
+        step=study.plan.step,
         split_changes=[(int(periods[one.start]), one.counted_from - one.start) for one in study.panels[0].changes],
         decision=decide(study, metrics),
         metrics=metrics,

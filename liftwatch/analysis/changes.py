@@ -42,7 +42,7 @@ def arm_series(study: Study, panel: Panel) -> Iterator[tuple[str, Array, Array]]
     """Each arm's daily totals and their denominators. Before and after a launch are one arm."""
     totals, sizes = panel.daily.sums[TOTAL, 0], panel.daily.sizes[0]
     if study.arms.design is Design.LAUNCH:
-        return iter([(str(study.facts.metrics[0].counts.variant[0]), totals.sum(axis=1), sizes.sum(axis=1))])
+        return iter([(study.arms.source, totals.sum(axis=1), sizes.sum(axis=1))])
     return zip(study.arms.names, totals.T, sizes.T, strict=True)
 
 

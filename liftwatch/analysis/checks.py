@@ -30,6 +30,9 @@ def run_all(
     if arms.design is not Design.LAUNCH:
         found.append(_empty_arms(primary, arms, facts.state.ended))
     warnings = [*_denominators(panels, arms), *_few_users(panels, arms), *_guardrails(settings, panels)]
+    if primary.metric.kind is Kind.COUNT and arms.design.randomised and not arms.shares:
+        assumed = f"With no visitors to go by, the arms are taken to have equal traffic. Confirm it with {setting('weights')}."
+        warnings.append(Check("sample_ratio", "warn", assumed))
     if calendar is not Calendar.NONE:
         if primary.metric.cumulative is None and not primary.metric.per_user:
             found.append(_looks_cumulative(primary))
@@ -87,7 +90,12 @@ def _impossible_totals(panels: list[Panel], arms: Arms, calendar: Calendar, peri
             ]:
                 fall = f"falls from {peak[day, arm]:,.0f} to {running[day, arm]:,.0f} {label}"
                 faults.append(
-                    (day, arm, fall, f"Mend that row or, if these are daily counts, remove {setting('cumulative')}.")
+                    (
+                        day,
+                        arm,
+                        fall,
+                        f"Mend that row or, if these are daily counts, remove {setting('cumulative')}. For undated totals, use `liftwatch forget`.",
+                    )
                 )
         for day, arm, fault, mend in faults:
             if day < first_fault:

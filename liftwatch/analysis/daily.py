@@ -1,7 +1,7 @@
 """From one metric's stored rows to what each day added, as arrays of shape (segments, days, arms)."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from liftwatch.stats.resampling import quantile
 
 # The sums that describe a group of visitors lie along the first axis; a rate needs only the first three.
 VISITORS, TOTAL, PARTNER, SQUARES, PARTNER_SQUARES, CROSS = range(6)
+Rows = TypeVar("Rows", Counts, Frequencies)
 LONGEST_GAP = 2  # rows that one arm may miss before its silence counts as no visitors
 
 
@@ -53,31 +54,37 @@ def kept_periods(periods: Array, settings: ExperimentSettings) -> Array:
 
 
 def daily_sums(
-    facts: MetricFacts, periods: Array, keep: Array, arms: Arms, launch: int | None, settings: MetricSettings
+    facts: MetricFacts, periods: Array, shown: Array, arms: Arms, dates: ExperimentSettings, settings: MetricSettings
 ) -> Daily:
+    """`periods` are all that are stored, since running totals need those before the start; `shown` picks the result's."""
     metric, counts, frequencies = facts
+    exposed = periods - metric.window
+    keep, launch = kept_periods(exposed, dates), None if dates.launch is None else period_of(dates.launch)
     spelt = {folded(segment): segment for segment in dict.fromkeys(counts.segment.tolist()) if segment != EVERYONE}
     segments = [EVERYONE, *sorted(spelt.values(), key=natural_order)]
-    names = arms.names if launch is None else [counts.variant[0]]
+    names = arms.names if launch is None else [arms.source]
     shape = (len(segments), len(periods), len(names))
 
-    def cells(rows: Counts | Frequencies) -> tuple[Array, Array, Array]:
-        return _codes(rows.segment, segments), np.searchsorted(periods, rows.period), _codes(rows.variant, names)
+    def located(rows: Rows) -> tuple[Rows, tuple[Array, ...]]:
+        """Without the arms that are only outside the experiment's dates."""
+        arm = _codes(rows.variant, names)
+        rows = rows if (arm >= 0).all() else type(rows)(*(column[arm >= 0] for column in rows))
+        return rows, (_codes(rows.segment, segments), np.searchsorted(periods, rows.period), arm[arm >= 0])
 
     cap, tables = np.nan, None
     if frequencies is None:
-        sums, blank = _from_counts(metric, counts, cells(counts), shape)
+        sums, blank = _from_counts(metric, *located(counts), shape)
     else:
-        segment, day, arm = cells(frequencies)
+        frequencies, (segment, day, arm) = located(frequencies)
         table = Table(frequencies.value, frequencies.partner, frequencies.users * keep[day])
         sums, cap = _from_frequencies(table, (segment, day, arm), shape, settings.cap)
         table = table._replace(value=np.fmin(table.value, cap))
         blank = np.zeros(len(periods), bool)
-        tables = _tables(table, segment, arm if launch is None else frequencies.period >= launch, len(arms.names))
+        tables = _tables(table, segment, arm if launch is None else exposed[day] >= launch, len(arms.names))
     if launch is not None:
-        after = (periods >= launch)[:, None]
+        after = (exposed >= launch)[:, None]
         sums = np.concatenate([sums * ~after, sums * after], axis=-1)
-    return Daily(metric, segments, sums[:, :, keep], blank[keep], cap, tables)
+    return Daily(metric, segments, (sums * keep[:, None])[:, :, shown], (blank & keep)[shown], cap, tables)
 
 
 @quiet
@@ -114,7 +121,7 @@ def cuped_slope(daily: Daily, segment: int) -> float:
 
 def _codes(labels: Array, names: list[str]) -> Array:
     index, listed = {folded(name): code for code, name in enumerate(names)}, labels.tolist()
-    code = {label: index.get(folded(label), 0) for label in set(listed)}
+    code = {label: index.get(folded(label), -1) for label in set(listed)}
     return np.fromiter(map(code.__getitem__, listed), np.intp, len(listed))
 
 

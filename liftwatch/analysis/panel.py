@@ -21,6 +21,7 @@ from liftwatch.stats.noise import Noise
 
 class Plan(NamedTuple):
     elapsed: Array  # calendar days, by day with data
+    step: int  # the days that one row covers
     days: int
     alpha: float
     metrics: Array  # how many have had data, by day

@@ -114,10 +114,10 @@ def _described(p: float, visitors: Array, shares: Array, arms: Arms, changed: li
             "sample_ratio", "warn", f"{fault}: {counts}. Chance can do this; check the assignment if it lasts."
         )
     if changed:
-        outcome = "pass" if arms.shares else "warn"
-        return Check(
-            "sample_ratio", outcome, f"The split changed on {when}, as in a ramp. Arms are compared within each period."
-        )  # type: ignore[arg-type]
+        as_planned = arms.shares is not None and np.allclose(shares, arms.shares)
+        ramp = f"The split changed on {when}, as in a ramp, and is now {split}. Arms are compared within each period."
+        doubt = f" If nobody changed it, an arm is losing visitors; otherwise confirm it with {setting('weights')}."
+        return Check("sample_ratio", "pass", ramp) if as_planned else Check("sample_ratio", "warn", ramp + doubt)
     if not even and not arms.shares:
         return Check(
             "sample_ratio", "warn", f"This was taken to be {split}: {counts}. Confirm it with {setting('weights')}."

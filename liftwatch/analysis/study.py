@@ -1,6 +1,7 @@
 """An experiment laid out for the methods: its checks done, and its comparisons as arrays."""
 
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
@@ -41,28 +42,24 @@ class Study:
 def prepare(facts: Facts, project: Settings) -> Study:
     settings = project.experiment(facts.name)
     _require_matching_dates(facts.calendar, settings)
-    stored = np.unique(np.concatenate([metric.counts.period for metric in facts.metrics]))
-    keep = np.ones(len(stored), bool) if facts.calendar is Calendar.NONE else kept_periods(stored, settings)
-    if not keep.any():
+    dates = ExperimentSettings() if facts.calendar is Calendar.NONE else settings
+    # A metric with a window is cut by the day of exposure, not by the later day on which its users count.
+    kept = [(counts, kept_periods(counts.period - metric.window, dates)) for metric, counts, _ in facts.metrics]
+    stored = np.unique(np.concatenate([counts.period for counts, _ in kept]))
+    periods = np.unique(np.concatenate([counts.period[keep] for counts, keep in kept]))
+    if not len(periods):
         raise NoDataYet("no data yet between its `start` and `end`")
-    periods, launch = stored[keep], None if settings.launch is None else period_of(settings.launch)
-    if launch is not None and launch <= periods[0]:
-        raise Mistake(
-            f"{setting('launch')} has no days before it: the data starts on {facts.calendar.words(periods[0])}."
-        )
-    in_range = (metric.counts.variant[keep[np.searchsorted(stored, metric.counts.period)]] for metric in facts.metrics)
-    arms = find_arms(dict.fromkeys(label for labels in in_range for label in labels.tolist()), settings)
+    arms = find_arms(dict.fromkeys(label for counts, keep in kept for label in counts.variant[keep].tolist()), settings)
+    _require_fair_comparison(facts, settings, arms, periods)
 
     def laid_out(metric: MetricFacts) -> Daily:
-        return daily_sums(metric, stored, keep, arms, launch, project.metric(metric.metric.name))
+        return daily_sums(
+            metric, stored, np.searchsorted(stored, periods), arms, dates, project.metric(metric.metric.name)
+        )
 
     roles = _roles([metric for metric in facts.metrics if metric.metric.kind is not Kind.OVERLAP], settings)
     dailies = [laid_out(metric) for metric, _ in roles]
-    first = launch if launch is not None else periods[0] if settings.start is None else period_of(settings.start)
-    metrics_so_far = sum((daily.sums[VISITORS, 0].sum(axis=1).cumsum() > 0).astype(int) for daily in dailies)
-    plan = Plan(
-        periods - first + 1, settings.planned_days or DEFAULT_PLANNED_DAYS, settings.alpha, np.asarray(metrics_so_far)
-    )
+    plan = _plan(periods, dates.launch or dates.start, settings, dailies)
 
     changes: dict[bytes, list[tuple[int, int]]] = {}  # most metrics have the same visitors
     panels = []
@@ -79,11 +76,54 @@ def prepare(facts: Facts, project: Settings) -> Study:
         )
 
     found = checks.run_all(facts, settings, arms, periods, panels)
-    if arms.design.randomised and len(arms.names) > 1 and settings.weights != "none":
+    if (
+        arms.design.randomised
+        and len(arms.names) > 1
+        and settings.weights != "none"
+        and dailies[0].metric.kind is not Kind.COUNT
+    ):
         found.insert(0, check_split(panels[0], arms, facts.calendar, periods))
     failed = np.logical_or.reduce([np.broadcast_to(days, periods.shape) for _, days in found])
     overlaps = {folded(m.metric.name): laid_out(m) for m in facts.metrics if m.metric.kind is Kind.OVERLAP}
     return Study(facts, settings, arms, periods, plan, panels, overlaps, [check for check, _ in found], failed)
+
+
+def _plan(periods: Array, first: date | int | None, settings: ExperimentSettings, dailies: list[Daily]) -> Plan:
+    gaps = np.minimum.accumulate(np.diff(periods))
+    steps = np.append(
+        1, np.where((gaps >= 7) & (gaps <= 31), gaps, 1)
+    )  # a weekly or monthly row is dated by its first day
+    elapsed = np.maximum.accumulate(periods + steps - (periods[0] if first is None else period_of(first)))
+    metrics_so_far = sum((daily.sums[VISITORS, 0].sum(axis=1).cumsum() > 0).astype(int) for daily in dailies)
+    return Plan(
+        elapsed,
+        int(steps[-1]),
+        settings.planned_days or DEFAULT_PLANNED_DAYS,
+        settings.alpha,
+        np.asarray(metrics_so_far),
+    )
+
+
+def _require_fair_comparison(facts: Facts, settings: ExperimentSettings, arms: Arms, periods: Array) -> None:
+    if settings.launch is not None and period_of(settings.launch) <= periods[0]:
+        raise Mistake(
+            f"{setting('launch')} has no days before it: the data starts on {facts.calendar.words(periods[0])}."
+        )
+    for metric, _, _ in facts.metrics:
+        if (
+            settings.launch is not None
+            and metric.per_user
+            and not metric.by_exposure
+            and metric.kind is not Kind.OVERLAP
+        ):
+            raise Mistake(
+                f'Users come back, so those from before the launch have had longer to add to "{metric.name}". '
+                f"Give everyone the same time with {setting('window_days')}."
+            )
+        if metric.kind is Kind.COUNT and arms.shares and len(set(arms.shares)) > 1:
+            raise Mistake(
+                f'"{metric.name}" is a count with no denominator, so uneven arms can\'t be compared. Add {setting("visitors")}.'
+            )
 
 
 def _require_matching_dates(calendar: Calendar, settings: ExperimentSettings) -> None:

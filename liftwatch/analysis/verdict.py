@@ -39,7 +39,14 @@ def verdicts(studies: Sequence[Study]) -> list[Figures]:
         change = np.where(panel.usable, lift(panel.variant.mean, panel.control.mean), np.nan)
         low, high = (np.where(np.isnan(z), np.nan, end) for end in (low, high))
         figures.append(
-            {"lift": change, "lift_low": low, "lift_high": high, "z": z, "boundary": bound, **_decide(study, z, bound)}
+            {
+                "lift": change,
+                "lift_low": low,
+                "lift_high": high,
+                "z": z,
+                "boundary": bound,
+                **_decide(study, z, bound, _old_enough(study, panel)),
+            }
         )
     return figures
 
@@ -95,7 +102,14 @@ def _widened(study: Study, panel: Panel, bound: Array) -> Array:
     return np.asarray(bound * np.sqrt(panel.noise.factor))
 
 
-def _decide(study: Study, z: Array, bound: Array) -> Figures:
+def _old_enough(study: Study, panel: Panel) -> Array:
+    """A comparison that starts late, as a new metric or arm does, waits for its own week."""
+    plan, first = study.plan, panel.usable.argmax(axis=1, keepdims=True)
+    age = plan.elapsed[:, None] - np.where(first > 0, np.maximum(plan.elapsed[first] - 1, 0), 0)
+    return np.asarray(age >= earliest_win(plan.days))
+
+
+def _decide(study: Study, z: Array, bound: Array, old_enough: Array) -> Figures:
     plan, state, failed = study.plan, study.facts.state, study.failed[:, None]
     days = np.arange(z.shape[1])[:, None]
     last = days == days[-1]
@@ -104,8 +118,8 @@ def _decide(study: Study, z: Array, bound: Array) -> Figures:
     verdict = np.where(over, VERDICTS.index(Verdict.INCONCLUSIVE), VERDICTS.index(Verdict.KEEP_RUNNING)) * np.ones(
         z.shape, int
     )
-    since, old_enough = np.full(z.shape, -1), final | (plan.elapsed[:, None] >= earliest_win(plan.days))
-    for kind, evidence, allowed in ((Verdict.BETTER, z, old_enough), (Verdict.WORSE, -z, True)):
+    since = np.full(z.shape, -1)
+    for kind, evidence, allowed in ((Verdict.BETTER, z, old_enough | final), (Verdict.WORSE, -z, True)):
         holds = (evidence > 0) & ~failed
         crossed = holds & allowed & (evidence > bound)
         # A verdict stands from a crossing until a check fails or the sign turns. A single look owes nothing to the past.

@@ -28,6 +28,7 @@ class Metric(NamedTuple):
     cumulative: bool | None = None  # None: the source didn't say
     per_user: bool = False
     by_exposure: bool = False  # conversions are dated by the user's first exposure
+    window: int = 0  # days from a user's exposure to the period in which they count
 
 
 class Counts(NamedTuple):
@@ -68,6 +69,7 @@ class Inventory(NamedTuple):
     first_period: int
     last_period: int
     step: int  # the usual gap between periods
+    window: int  # its metrics' longest
     digest: int
 
 

@@ -146,6 +146,7 @@ class Report:
     periods: Array
     elapsed: int
     planned_days: int
+    step: int  # the days that one row covers
     split_changes: list[tuple[int, int]]  # (the period, the days left out from it)
     decision: Decision
     metrics: list[MetricReport]  # the primary one first
@@ -156,6 +157,11 @@ class Report:
     day_fits: list[DayFit]
     funnel: list[FunnelStep]
     results: dict[str, Array]  # this experiment's rows of the `results` table
+
+    @property
+    def unit(self) -> str:
+        """What one row covers."""
+        return {1: self.calendar.unit, 7: "week"}.get(self.step, "period")
 
     @property
     def status(self) -> str:

@@ -36,7 +36,7 @@ def outdated(
     with warehouse.transaction() as connection:
         stored, sizes = facts.inventory(connection), facts.sizes(connection)
         shared = _digest(_code_version(), settings.metrics, settings.defaults)
-        states = {one.name: state_of(one, settings.experiment(one.name), today) for one in stored}
+        states = {one.name: state_of(one, settings, today) for one in stored}
         prints = {
             one.name: _digest(shared, one.digest, states[one.name], settings.experiments.get(one.name))
             for one in stored

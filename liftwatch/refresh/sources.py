@@ -13,7 +13,7 @@ from liftwatch.settings.schema import EVERY_METRIC, Settings
 from liftwatch.settings.values import folded
 from liftwatch.warehouse import facts, load
 from liftwatch.warehouse.connection import Unavailable, Warehouse
-from liftwatch.warehouse.load import Reload
+from liftwatch.warehouse.placing import Reload
 from liftwatch.warehouse.reading.extract import extracted
 
 LATE_DATA = 7  # stored days that a query reads again
@@ -47,7 +47,7 @@ def load_source(
             if extract is None:
                 return None if has_data else Problem(name, "no data yet", failed=False)
             with warehouse.transaction() as connection:
-                load.store(connection, name, extract, period_of(day), settings.sources, reload)
+                load.store(connection, name, extract, period_of(day), settings, reload)
                 resumable = extract.calendar is Calendar.DATE and not any(metric.per_user for metric in extract.metrics)
                 if not (reload and reload.experiment):
                     load.mark_incremental(connection, name, signature if resumable and extract.from_database else None)

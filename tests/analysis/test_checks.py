@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from liftwatch import analyze
+from liftwatch import Mistake, analyze
 from tests.helpers import check, daily, daily_frame, day, page, row, totals
 
 EVEN = [(50, 1000), (50, 1000)]
@@ -126,3 +126,39 @@ def test_the_split_check_uses_visitors_and_a_moved_denominator_warns():
     analysis = analyze(frame, conversions="orders", per={"orders": "clicks"})
     assert (check(analysis, "sample_ratio").outcome, check(analysis, "denominator").outcome) == ("pass", "warn")
     assert (row(analysis).visitors, row(analysis).lift) == (1300, 0)
+
+
+def test_an_arm_from_before_the_start_leaves_no_trace():
+    days = [
+        [*arms, (20 * number, 1000 * number)][: 3 if number < 6 else 2]
+        for number, arms in enumerate(running_totals(14), 1)
+    ]
+    result = row(daily(days, cumulative=True, start=day(6)))
+    assert (result.control_conversions, result.control_visitors, result.lift) == (450, 9000, 0)
+
+
+def test_of_several_running_totals_on_a_day_the_last_stands():
+    frame = daily_frame(running_totals(4)).assign(
+        date=np.repeat(pd.date_range("2026-03-02 06:00", periods=4, freq="12h"), 2)
+    )
+    assert row(analyze(frame, cumulative=True)).visitors == 4000
+
+
+def test_a_segment_with_no_row_keeps_its_running_total():
+    german, french = (daily_frame(running_totals(5)).assign(segment=name) for name in ("DE", "FR"))
+    results = analyze(pd.concat([german.drop([4, 5]), french]), cumulative=True, as_of=day(5)).results
+    assert (list(results.visitors), set(results.verdict)) == ([10_000, 5000, 5000], {"keep_running"})
+
+
+def test_a_step_away_from_the_planned_split_warns():
+    days = [[(100, 1000), (33, 333)]] * 7, [[(100, 1000)] * 2] * 7
+    assert [
+        check(daily(one + other, weights="A=1,B=1"), "sample_ratio").outcome for one, other in (days, days[::-1])
+    ] == ["pass", "warn"]
+
+
+def test_counts_with_no_denominator_need_even_arms():
+    frame = daily_frame([[(900, 0), (100, 0)]] * 3).drop(columns="visitors")
+    assert "equal traffic" in check(analyze(frame, count="conversions"), "sample_ratio").detail
+    with pytest.raises(Mistake, match="no denominator"):
+        analyze(frame, count="conversions", weights="A=9,B=1")

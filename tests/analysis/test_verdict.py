@@ -167,3 +167,21 @@ def test_plan_gives_the_fixed_sample_figure_and_inverts():
     assert plan(0.05, 0.1, None, 1, **options).visitors_per_arm == pytest.approx(expected, rel=2e-3)
     with pytest.raises(Mistake, match="--lift"):
         plan(0.05, None, None, None, **options)
+
+
+def test_weekly_rows_cover_their_week():
+    frame = pd.concat([daily_frame([[(700, 7000), (765, 7000)]], first) for first in (1, 8)])
+    analysis = analyze(frame, as_of=day(16))
+    assert (row(analysis).verdict, analysis.experiments.status[0]) == ("keep_running", "running")
+    assert all(words in page(analysis) for words in ("about 14 more days", "About 560 more conversions a month"))
+
+
+def test_a_comparison_that_starts_late_waits_for_its_own_week():
+    frame = pd.concat(
+        [daily_frame([WINS] * 7, first=10).assign(metric="buy"), daily_frame([EVEN] * 16).assign(metric="click")]
+    )
+    assert [analyze(frame, as_of=day(last)).experiments.action[0] for last in (15, 16)] == ["wait", "ship"]
+
+
+def test_a_lead_that_ends_within_a_week_is_not_called_no_difference():
+    assert "No verdict: B was ahead, but had less than a full week" in page(daily([WINS] * 5, end=day(5)))

@@ -312,3 +312,13 @@ def test_a_file_that_is_not_ours_is_never_replaced(project):
     with pytest.raises(Mistake, match="didn't write this file"):
         project.run(1)
     assert project.text() == "mine"
+
+
+def test_a_slip_in_undated_totals_goes_when_it_is_mended(project):
+    for number, arm in enumerate([(130, 1000), (115, 1000), (200, 20_000), (300, 3000)], 1):
+        daily_frame([[arm, arm]]).drop(columns="date").to_csv(project.path / "totals.csv", index=False)
+        project.run(number)
+    assert project.query("select conversions, verdict from results order by date") == [
+        (115, "keep_running"),
+        (300, "keep_running"),
+    ]

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,3 +145,64 @@ def test_events_in_a_project_agree_with_pandas_and_no_id_is_stored(project):
     assert "person-" not in repr(stored)
     project.run(9)
     assert project.stored() == stored
+
+
+def test_the_values_of_different_events_are_not_added_unasked():
+    events = EVENTS.fillna({"value": 8})
+    with pytest.raises(Mistake, match='"purchase", "view" all have values'):
+        analyze(ASSIGNED, events=events, value="value")
+    assert row(analyze(ASSIGNED, events=events, value="purchase")).mean == 20
+
+
+def cohorts(days=10):
+    """100 users an arm each day. All of B's ask for a refund five days later."""
+    users = pd.DataFrame(
+        {
+            "user": range(200 * days),
+            "variant": list("AB") * 100 * days,
+            "date": np.repeat([day(n + 1) for n in range(days)], 200),
+        }
+    )
+    refunds = users.query("variant == 'B'").assign(event="refund", date=lambda rows: rows.date + timedelta(5))
+    return users, pd.concat([refunds, users[::3].assign(event="buy")])[["user", "event", "date"]]
+
+
+@pytest.mark.parametrize(
+    ("settings", "users"), [({"end": day(8)}, 800), ({"exclude_dates": [day(8)]}, 900), ({"start": day(3)}, 800)]
+)
+def test_a_window_is_cut_by_the_day_of_exposure(settings, users):
+    assigned, events = cohorts()
+    result = row(analyze(assigned, events=events, conversions="refund", window_days=7, as_of=day(30), **settings))
+    assert (result.visitors, result.conversions) == (users, users)
+
+
+def test_a_primary_whose_window_is_still_open_stays_primary():
+    assigned, events = cohorts()
+    analysis = analyze(
+        assigned, events=events, conversions=["refund", "buy"], window_days={"refund": 14}, as_of=day(10)
+    )
+    assert analysis.results[["metric", "visitors"]].values.tolist() == [["refund", 0], ["buy", 1000]]
+    assert analysis.experiments.action[0] == "wait"
+
+
+def test_a_launch_needs_a_window_when_users_come_back():
+    assigned, events = cohorts()
+    options = {"events": events, "conversions": "refund", "launch": day(5), "variant": "none"}
+    with pytest.raises(Mistake, match="--window-days"):
+        analyze(assigned, **options)
+    result = row(analyze(assigned, window_days=7, **options))
+    assert (result.control_visitors, result.visitors, result.lift) == (800, 1200, 0)
+
+
+def test_a_rolling_export_of_returning_users_is_refused(project):
+    visits = pd.DataFrame(
+        [(user, "AB"[user % 2], day(n), 0) for user in range(20) for n in range(1, 6)],
+        columns=["user", "variant", "date", "converted"],
+    )
+    visits.to_csv(project.path / "visits.csv", index=False)
+    project.run(4)
+    visits[visits.date > day(1)].to_csv(project.path / "visits.csv", index=False)
+    assert "reach back to the experiment's start" in project.run(5).problems[0].detail
+    project.configure(f"[defaults]\nstart = {day(2)}")
+    assert project.run(5).problems == []
+    assert project.query("select visitors from results") == [(10,)]

@@ -107,6 +107,7 @@ def test_a_bad_count_is_named_with_its_place(save, cell):
         ("variant,users,sessions,conversions\nA,1,2,1\nB,1,2,1", "--visitors"),
         ("variant,people,conversions\nA,100,12\nB,100,14", "--visitors"),
         ("variant,visitors,goals\nA,100,12\nB,100,14", "--conversions"),
+        ("user,variant,metric,value\n1,A,revenue,5\n1,A,load_ms,300", "a column for each metric"),
         ("variant,revenue\nA,$5\nB,€4", "one currency"),
         (HEADER, "no rows"),
         ("", "no rows"),

@@ -13,7 +13,7 @@ create table frequencies (
 
 create table metrics (
     source varchar, experiment varchar, position integer, metric varchar, kind varchar, per varchar,
-    covariate varchar, cumulative boolean, per_user boolean, by_exposure boolean
+    covariate varchar, cumulative boolean, per_user boolean, by_exposure boolean, window_days integer
 );
 
 -- `snapshots`: undated totals that were stored as running totals, one for each report day.

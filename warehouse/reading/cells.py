@@ -49,7 +49,7 @@ def explained(stage: Stage, error: duckdb.Error) -> Mistake:
     return Mistake(f"{stage.name}: {reason} Check the files, and the source's `where` or `query` if it has one.")
 
 
-def label(table: Table, column: int) -> str:
+def label(table: Table, column: int, *, lower: bool = False) -> str:
     """Trimmed text, or null."""
     cell = table.text(column)
     if table.types[column] in ("DOUBLE", "FLOAT"):  # whole numbers in a frame turn to floats beside a blank
@@ -58,9 +58,14 @@ def label(table: Table, column: int) -> str:
     usual = [
         text
         for text in list(dict.fromkeys(table.sample[column]))[:12]
-        if text and text.isascii() and text.isprintable() and text == " ".join(text.split())
+        if text
+        and text.isascii()
+        and text.isprintable()
+        and text == " ".join((text.lower() if lower else text).split())
     ]
-    return f"if({cell} in ({listed(map(literal, usual)) or 'null'}), {cell}, nullif(tidy({cell}), ''))"
+    return (
+        f"if({cell} in ({listed(map(literal, usual)) or 'null'}), {cell}, nullif({'lower' * lower}(tidy({cell})), ''))"
+    )
 
 
 def number(stage: Stage, table: Table, column: int, role: str) -> str:

@@ -17,6 +17,7 @@ SUMS = listed(f"if(count({name}) = count(*), fsum({name}), null) as {name}" for 
 
 def stage_counts(stage: Stage, tables: list[Rows], segments: list[str], *, one_arm: bool) -> list[Metric]:
     connection, keys = stage.connection, f"experiment, variant{segment_columns(segments)}, metric"
+    snapshots = stage.source.cumulative and any(rows.moment.timed for rows in tables)
     for file, rows in enumerate(tables):
         period = period_sql(rows.moment.sql, rows.moment, stage.settings.timezone)
         figures = listed(
@@ -25,7 +26,8 @@ def stage_counts(stage: Stage, tables: list[Rows], segments: list[str], *, one_a
         )
         connection.execute(f"""
             {"insert into rows" if file else "create table rows as"}
-            select {file} as file, {labels(stage, rows, one_arm=one_arm)}, ({period})::bigint as period, unnest([{figures}], recursive := true)
+            select {file} as file, {labels(stage, rows, one_arm=one_arm)}, ({period})::bigint as period,
+                   {rows.moment.sql if snapshots else 0} as moment, unnest([{figures}], recursive := true)
             from {rows.sql}
         """)
     # In a long table, a metric is named and ordered as it first appears.
@@ -35,9 +37,15 @@ def stage_counts(stage: Stage, tables: list[Rows], segments: list[str], *, one_a
     connection.execute("update rows set metric = name from named where lower(metric) = key and metric <> name")
     found = connection.execute("select name, place from named order by seen").fetchall()
     stage.tidy_labels(segments)
-    connection.execute(f"create table by_file as select file, {keys}, period, {SUMS} from rows group by all")
+    # Of several running totals on one day, the last stands.
+    latest = (
+        f"(from rows qualify moment = max(moment) over (partition by file, {keys}, period))" if snapshots else "rows"
+    )
+    connection.execute(f"create table by_file as select file, {keys}, period, {SUMS} from {latest} group by all")
     if len(tables) > 1 and not stage.source.add_files:
         _settle_overlaps(stage, tables, keys)
+    if stage.source.cumulative and segments:
+        _carry_forward(stage, keys)
     connection.execute(f"""
         insert into counts select experiment, metric, segment, variant, period, {SUMS}
         from (select *, {each_segment(segments)} as segment from by_file) group by all
@@ -88,6 +96,17 @@ def _figures(stage: Stage, rows: Rows, place: int, metric: str, reading: Reading
     return f"{{place: {place}, metric: {name}, {values}}}"
 
 
+def _carry_forward(stage: Stage, keys: str) -> None:
+    """A segment with no row on a day keeps its running total, or everyone's would fall."""
+    stage.connection.execute(f"""
+        create or replace table by_file as
+        with known as (select {keys}, period, {SUMS} from by_file group by all)
+        select {keys}, due.period, {listed(FIGURES)} from (
+            from (select distinct {keys} from known) join (select distinct experiment, variant, metric, period from known) using (experiment, variant, metric)
+        ) as due asof join known using ({keys}, period)
+    """)
+
+
 def _settle_overlaps(stage: Stage, tables: list[Rows], keys: str) -> None:
     """Where files share a key and day, the one whose data ends later wins, unless its export cut that day short."""
     stage.connection.execute(f"""
@@ -97,7 +116,7 @@ def _settle_overlaps(stage: Stage, tables: list[Rows], keys: str) -> None:
             from by_file
         ), cut as (
             select *, coalesce(
-                period = starts and starts < ends and visitors < max(visitors) filter (starts < period) over (partition by {keys}, period), false
+                period = starts and starts < ends and (visitors, total) < max((visitors, total)) filter (starts < period) over (partition by {keys}, period), false
             ) as cut_short from spans
         )
         from cut qualify rank() over (partition by {keys}, period order by cut_short, ends desc) = 1

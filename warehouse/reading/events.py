@@ -1,6 +1,7 @@
 """What each row of a per-user table or an events table adds to each metric."""
 
 import difflib
+import re
 from typing import NamedTuple
 
 from liftwatch.errors import Mistake, quoted, setting
@@ -78,7 +79,7 @@ def event_measures(stage: Stage, events: Roles, assignments: Roles) -> list[Meas
                 raise Mistake(
                     f'{table.label}: no column is clearly the value of "{name}". Name it with {setting("value")}.'
                 )
-            value = cells.number(stage, table, column, "value")
+            value, event = cells.number(stage, table, column, "value"), _valued_event(events, column, name, event)
         per = "0"
         if own.per:
             per = (
@@ -98,6 +99,22 @@ def event_measures(stage: Stage, events: Roles, assignments: Roles) -> list[Meas
             )
         )
     return measures
+
+
+def _valued_event(events: Roles, column: int, metric: str, event: str | None) -> str | None:
+    """Carts and purchases may both carry an amount, and adding them up means nothing."""
+    sample = events.table.sample
+    valued = {
+        folded(name)
+        for name, cell in zip(sample[events.columns["event"]], sample[column], strict=True)
+        if re.search("[1-9]", cell)
+    }
+    if event is None and len(valued) > 1:
+        raise Mistake(
+            f'{events.table.label}: the events {quoted(sorted(valued))} all have values. Say whose make up "{metric}": '
+            f'give the event\'s name as {setting("value")}, or set `event` under [metrics.NAME] ("*" for all).'
+        )
+    return None if event == "*" else event
 
 
 def is_event(name: str) -> str:

@@ -227,6 +227,11 @@ def _require_a_metric(roles: Roles, columns: Columns) -> None:
             f"{label}: no column is clearly the conversions. Name one with {setting('conversions')}, or an amount with --value. "
             f"The columns are {quoted(filter(None, roles.table.header), 25)}."
         )
+    if "metric" in roles.columns and roles.per_user:
+        raise Mistake(
+            f"{label}: rows for each user need a column for each metric, not a column of metric names. Reshape them with "
+            f'{setting("query")}, or keep one metric with --where and set {setting("metric")} to "none".'
+        )
     if "mean" in kinds and not {"visitors", "variance"} <= roles.columns.keys():
         raise Mistake(f"{label}: a mean needs {setting('visitors')} and {setting('variance')} beside it.")
     if "value" in kinds and not roles.per_user:
