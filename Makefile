@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, every command that the tests and benchmarks start compiles the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench calibration
 

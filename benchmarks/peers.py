@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 
@@ -45,6 +46,8 @@ def daily_counts(assignments, events):
     """With pandas: each user from their first exposure, and their first purchase after it."""
     import pandas as pd
 
+    began = time.perf_counter()
+
     def read(path, columns):
         if path.endswith(".csv"):
             return pd.read_csv(path, usecols=columns, parse_dates=["time"], engine="pyarrow")
@@ -61,7 +64,7 @@ def daily_counts(assignments, events):
     first = purchases[purchases.time >= purchases.exposed].groupby(["variant", "user"]).time.min().reset_index()
     visitors = users.groupby(["variant", users.exposed.dt.floor("D")]).size()
     conversions = first.groupby(["variant", first.time.dt.floor("D")]).size()
-    return [int(visitors["B"].sum()), int(conversions["B"].sum())]
+    return time.perf_counter() - began, [int(visitors["B"].sum()), int(conversions["B"].sum())]
 
 
 def empty_flow():

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -121,15 +122,17 @@ def events(scratch):
             """)
     for suffix, label in (("parquet", "Parquet"), ("csv", "CSV")):
         files = [scratch / f"{name}.{suffix}" for name in ("users", "events")]
-        ours = median(
-            lambda: process(
-                [*LIFTWATCH, "report", files[0], "--events", files[1], "--conversions", "purchase", "--json"], scratch
-            )
-        )
-        theirs = median(lambda: peer("daily_counts", scratch, *files))  # noqa: B023
-        result = json.loads(ours.answer)["results"][0]
-        assert [result["visitors"], result["conversions"]] == theirs.answer
-        yield f"20 million events from {label}, whole process (ours with its report)", "pandas", 2.5, ours, theirs
+        ours, theirs = (median(partial(inside, module, scratch, *files)) for module in ("load_events", "peers"))
+        assert ours.answer == theirs.answer
+        yield f"20 million events to daily counts, from {label}", "pandas with pyarrow", 2.5, ours, theirs
+
+
+def inside(module, scratch, *files):
+    """In a process of its own, for the memory, but timed after its imports."""
+    timed = process(
+        [sys.executable, "-m", f"benchmarks.{module}", "daily_counts", *files], scratch, PYTHONPATH=str(ROOT)
+    )
+    return Timed(*json.loads(timed.answer), timed.megabytes)
 
 
 def cookie_cats(scratch):

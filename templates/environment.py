@@ -5,7 +5,7 @@ from functools import cache
 from math import isfinite
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup, escape
 
 from liftwatch.templates import charts, geometry, links, numbers, sentences
@@ -35,6 +35,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=FileSystemBytecodeCache(),
     )
     style = re.sub(r"\s*([{};,])\s*|/\*.*?\*/", r"\1", (FOLDER / "style.css").read_text(encoding="utf-8"))
     environment.globals.update(

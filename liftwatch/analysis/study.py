@@ -105,7 +105,9 @@ def _plan(periods: Array, first: date | int | None, settings: ExperimentSettings
 
 
 def _require_fair_comparison(facts: Facts, settings: ExperimentSettings, arms: Arms, periods: Array) -> None:
-    if settings.launch is not None and period_of(settings.launch) <= periods[0]:
+    if settings.launch is not None and period_of(settings.launch) <= periods[0] - max(
+        one.metric.window for one in facts.metrics
+    ):
         raise Mistake(
             f"{setting('launch')} has no days before it: the data starts on {facts.calendar.words(periods[0])}."
         )

@@ -114,8 +114,8 @@ def test_one_action(orders, refunds, action, words):
 
 
 def test_variants_share_alpha():
-    assert list(two_metrics([500, 568], [100] * 2).results.verdict)[0] == "better"  # p = 0.03
-    assert list(two_metrics([500, 568, 500], [100] * 3).results.verdict)[0] == "inconclusive"
+    assert two_metrics([500, 568], [100] * 2).results.verdict[0] == "better"  # p = 0.03
+    assert two_metrics([500, 568, 500], [100] * 3).results.verdict[0] == "inconclusive"
 
 
 def test_waiting_ends_with_the_plan_or_when_the_least_effect_is_ruled_out():

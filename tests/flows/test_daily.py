@@ -157,7 +157,7 @@ def test_finished_totals_stay_one_look(project):
 def test_a_backfill_gives_what_daily_runs_gave_and_makes_no_news(project, tmp_path):
     other, seen = Folder(tmp_path / "other"), []
     for folder in (project, other):
-        folder.write(noisy(9, lift=0.5))
+        folder.write([[(50, 1000), (80 + number % 3, 1000)] for number in range(9)])
     for number in range(1, 10):
         project.run(number)
         seen += project.query("select verdict, lift_low, prob_better from results order by date desc limit 1")

@@ -14,8 +14,7 @@ from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import SAMPLE_ROWS, Origin, Table
 from liftwatch.warehouse.sql import listed, literal
 
-# A file that starts in ASCII may go on in UTF-8, and one repeated accented label passes for Big5.
-MISLEADING = ["ascii", "big5"]
+MISLEADING = ["big5"]  # one accented label, repeated on every row, passes for it
 LARGE = 16_000_000  # bytes; past this, DuckDB reads plain UTF-8 where it lies
 Rows = Callable[[], Iterator[tuple[int, Sequence[str]]]]  # each with its line number; may be called again
 
@@ -36,6 +35,7 @@ def text_table(stage: Stage, path: Path, label: str, arm: str) -> Table | None:
     if encoding is None:
         raise Mistake(f"{label}: this is not text. Save it as CSV, Parquet, JSON or a workbook, with that extension.")
 
+    encoding = encoding.replace("ascii", "utf-8")  # only the start was looked at
     if not encoding.lower().startswith("utf"):
         stage.notes.append(f"Read as {encoding}; if names look wrong, set {setting('encoding')}.")
 
