@@ -26,7 +26,7 @@ def backfill(
             in_flight=in_flight,
         )
         summaries = publish_site(run, is_news=False).content.summaries
-        known = [one.name for one in (*summaries, *run.problems)]
+        known = [one.name for one in summaries] + [problem.name for problem in run.problems]
         if experiment is not None and experiment not in known:
             raise Mistake(
                 f'--experiment is "{experiment}", but no source has it. {suggestion(experiment, known) if known else ""}'
@@ -38,7 +38,7 @@ def on_dask(address: str) -> tuple[Any, int]:
     """The backfill flow with its statistics on a cluster, and how many batches keep that cluster busy."""
     try:
         from distributed import Client
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise Mistake('--dask needs an extra. Run: pip install "liftwatch[dask]"') from None
     try:
@@ -49,7 +49,7 @@ def on_dask(address: str) -> tuple[Any, int]:
                 for name in (*NO_TELEMETRY, "PREFECT_API_URL", "PREFECT_LOGGING_LEVEL")
                 if name in os.environ
             }
-            client.run(lambda: __import__("os").environ.update(shared))
+            client.run(lambda: os.environ.update(shared))
             workers = len(client.nthreads())
     except (OSError, ValueError) as error:
         raise Mistake(

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 from prefect import get_client, serve
-from prefect.deployments.runner import EntrypointType
 from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
 
 from liftwatch.flows.daily import scheduled
 from liftwatch.progress import say

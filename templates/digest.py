@@ -59,8 +59,8 @@ def subject(digest: Digest) -> str:
 def sections(digest: Digest, most: int) -> list[Section]:
     def line(one: Summary, text: str | None = None, label: str | None = None, tone: str | None = None) -> Line:
         detail = " · ".join(
-            filter(None, [one.figures, one.progress, one.warnings and counted(one.warnings, "warning")])
-        )  # type: ignore[list-item]
+            filter(None, [one.figures, one.progress, counted(one.warnings, "warning") if one.warnings else ""])
+        )
         return Line(
             one.name,
             tone or one.action or "wait",

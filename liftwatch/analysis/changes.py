@@ -112,12 +112,22 @@ def _search(
         if np.isnan(switch.log_odds):
             return []
         cut = int(switch.when.argmax())
-        when = (int(periods[index]) for index in (cut, switch.period_at(0.025), switch.period_at(0.975)))
-        level = levels(switch, totals[rows], sizes[rows])
+        before, after = levels(switch, totals[rows], sizes[rows])
         change = Change(
-            panel.metric.name, variant, series, switch.probability, *when, *level, switch.trend_fits,  # type: ignore[call-arg]
-            periods=periods, values=totals[rows] / sizes[rows], when=switch.when,
-        )  # fmt: skip
+            metric=panel.metric.name,
+            variant=variant,
+            series=series,
+            probability=switch.probability,
+            period=int(periods[cut]),
+            low=int(periods[switch.period_at(0.025)]),
+            high=int(periods[switch.period_at(0.975)]),
+            before=before,
+            after=after,
+            trend_fits=switch.trend_fits,
+            periods=periods,
+            values=totals[rows] / sizes[rows],
+            when=switch.when,
+        )
         if not change.clear or change.trend_fits or depth == MOST_ROUNDS:
             return [change] if change.clear or depth == 0 else []
         return [change, *look(rows[:cut], depth + 1), *look(rows[cut:], depth + 1)]

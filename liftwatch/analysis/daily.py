@@ -130,10 +130,11 @@ def _from_counts(
     metric: Metric, counts: Counts, cells: tuple[Array, ...], shape: tuple[int, ...]
 ) -> tuple[Array, Array]:
     sums, seen = np.zeros((3 if metric.kind in (Kind.RATE, Kind.OVERLAP) else 6, *shape)), np.zeros(shape, bool)
-    sums[(slice(3), *cells)], seen[cells] = (counts.visitors, counts.total, counts.per), True
+    sums[VISITORS][cells], sums[TOTAL][cells], sums[PARTNER][cells] = counts.visitors, counts.total, counts.per
+    seen[cells] = True
     if metric.kind is Kind.VALUE:
-        sums[(SQUARES, *cells)] = counts.squares
-    blank = np.isnan(sums[:, 0]).any(axis=(0, 2))
+        sums[SQUARES][cells] = counts.squares
+    blank = np.asarray(np.isnan(sums[:, 0]).any(axis=(0, 2)))
     if not metric.per_user and not seen[0].all():
         blank |= _missing_arm(np.nan_to_num(sums[VISITORS, 0]), seen[0])
     seen &= ~blank[:, None]

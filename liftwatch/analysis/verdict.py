@@ -79,7 +79,7 @@ def _information(panel: Panel) -> Array:
         variance = rate * (1 - rate)
     else:
         variance = variant.variance + control.variance
-    return np.nan_to_num(variance / (1 / variant.size + 1 / control.size))
+    return np.asarray(np.nan_to_num(variance / (1 / variant.size + 1 / control.size)))
 
 
 def _spend(plan: Plan, panel: Panel) -> Array:

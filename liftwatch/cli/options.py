@@ -30,7 +30,7 @@ class Share(click.ParamType):  # type: ignore[type-arg]
         self.low, self.high = low, high
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        share = click.FLOAT.convert(str(value).removesuffix("%"), param, ctx) / (100 if str(value).endswith("%") else 1)
+        share = click.FLOAT(str(value).removesuffix("%"), param, ctx) / (100 if str(value).endswith("%") else 1)
         if not self.low < share < self.high:
             self.fail(
                 f"{value} is not between {self.low:g} and {self.high:g}. Write five percent as 0.05 or 5%.", param, ctx

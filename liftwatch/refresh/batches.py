@@ -55,9 +55,13 @@ def outdated(
         results.discard(connection, saved.keys() - states.keys())
     names = [name for name in states if saved.get(name) != prints[name] or not has_page(name)]
     batches = [
-        Batch(*({name: each[name] for name in group} for each in (states, prints, priors)))
+        Batch(
+            {name: states[name] for name in group},
+            {name: prints[name] for name in group},
+            {name: priors[name] for name in group},
+        )
         for group in _grouped(names, sizes)
-    ]  # type: ignore[arg-type]
+    ]
     absent = [name for name in settings.experiments if name not in states and name not in settings.sources]
     hints = {name: hint if (hint := suggestion(name, states)).startswith("Did") else "" for name in absent[:50]}
     return batches, [Problem(name, f"no data yet. {hints.get(name, '')}".strip(". "), failed=False) for name in absent]

@@ -101,7 +101,7 @@ def _ratio_distribution(x: Beta, y: Beta, nodes: int) -> Callable[[Array], Array
     def distribution(log_ratio: Array) -> Array:
         edge = np.minimum(rate * np.exp(np.where(over_x, -log_ratio, log_ratio))[:, None], 1)
         below = (weight * special.betainc(wide_a, wide_b, edge)).sum(axis=1)
-        return np.where(over_x, 1 - below, below)
+        return np.asarray(np.where(over_x, 1 - below, below))
 
     return distribution
 

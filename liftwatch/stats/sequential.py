@@ -16,7 +16,8 @@ WEIGHTS = 7 * (1 - _nodes) / 2 * _weights
 
 def share_spent(elapsed: Array) -> Array:
     """Of alpha, by `elapsed` plans: as the cube, and past the plan half of what is left in each further one."""
-    return np.where(elapsed <= 1, SPENT_BY_PLAN_END * elapsed**3, 1 - (1 - SPENT_BY_PLAN_END) * 0.5 ** (elapsed - 1))
+    past_the_plan = 1 - (1 - SPENT_BY_PLAN_END) * 0.5 ** (elapsed - 1)
+    return np.asarray(np.where(elapsed <= 1, SPENT_BY_PLAN_END * elapsed**3, past_the_plan))
 
 
 @quiet
@@ -66,4 +67,4 @@ def _carry(before: Array, clear: Array, correlation: Array, bound: Array) -> Arr
     gaps = headroom[:, :, None] - (DEPTHS / spread)[:, None, :]
     ramps = gaps * special.ndtr(gaps) + normal_density(gaps)
     bends = (ramps * np.diff(slopes)[:, None, :]).sum(axis=2) * spread
-    return np.clip(clear[:, -1:] * special.ndtr(headroom) + bends, 0, 1)
+    return np.asarray(np.clip(clear[:, -1:] * special.ndtr(headroom) + bends, 0, 1))

@@ -182,7 +182,7 @@ def _parse_all(stage: Stage, columns: list[tuple[DateColumn, list[str]]]) -> dic
                 column.table, column.column, odd, "is not written like the other dates. Write them all one way."
             )
     dates = _in_one_order(numeric, texts) if numeric else {}
-    yearless = {}
+    yearless: dict[str, date] = {}
     for text in texts.keys() - set(numeric):
         first, second = (_parsed(text, form, default) for default in (datetime(2000, 1, 1), datetime(2004, 3, 1)))
         if first and second and first.month == second.month:
@@ -203,7 +203,9 @@ def _parsed(text: str, form: str | None, default: datetime, **order: bool) -> da
             return datetime.strptime(*dated).date()
         if not order and re.fullmatch(r"\d\d?[./-]\d\d?\.?|\d{1,7}(\.\d+)?", text):
             return None  # 03/01 and 202601 could be several things
-        return parser.parse(text, default=default, **order).date()  # type: ignore[arg-type]
+        return parser.parse(
+            text, default=default, dayfirst=order.get("dayfirst"), yearfirst=order.get("yearfirst")
+        ).date()
     except (ValueError, OverflowError):
         return None
 

@@ -34,7 +34,8 @@ def row_measures(stage: Stage, roles: Roles) -> list[Measure]:
 
     for name, role, column, per, covariate in roles.readings:
         kind = Kind.RATE if role == "conversions" else Kind.VALUE
-        metric = Metric(name, kind, *(None if index is None else table.header[index] for index in (per, covariate)))
+        per_name, covariate_name = (None if index is None else table.header[index] for index in (per, covariate))
+        metric = Metric(name, kind, per_name, covariate_name)
         measures.append(Measure(metric, amount(column, kind), amount(per, kind), amount(covariate, kind)))
     return measures
 
