@@ -19,6 +19,7 @@ lint: .venv/test .venv/lint
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.scaling
 
 calibration: .venv/product
 	$(BIN)/python -m benchmarks.calibration

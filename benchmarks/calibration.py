@@ -31,7 +31,10 @@ class Figure(NamedTuple):
 
     def __str__(self):
         bounds = [f"at least {self.least:.0%}"] * (self.least > 0) + [f"at most {100 * self.most:g}%"] * (self.most < 1)
-        return f"{self.name} {self.happened.mean():.{2 if self.most < 0.01 else 1}%} ({' and '.join(bounds)}){'' if self.met else ' MISSED'}"
+        return (
+            f"{self.name} {self.happened.mean():.{2 if self.most < 0.01 else 1}%} "
+            f"({' and '.join(bounds)}){'' if self.met else ' MISSED'}"
+        )
 
 
 def no_effect(make, experiments, seed, any_verdict=0.05, better=0.025, **settings):

@@ -1,4 +1,5 @@
-"""The same work with other tools, as a competent user of each would write it: python -m benchmarks.peers NAME ARGUMENT…"""
+"""The same work with other tools, as a competent user of each would write it:
+python -m benchmarks.peers NAME ARGUMENT…"""
 
 import json
 import sys
@@ -74,7 +75,8 @@ def empty_flow():
 
 
 def backfill(folder):
-    """Prefect, SciPy and matplotlib: a task for each experiment, with each day's tests, a bootstrap, three charts and a page."""
+    """Prefect, SciPy and matplotlib: a task for each experiment, with each day's tests, a bootstrap, three charts
+    and a page."""
     import io
 
     import duckdb

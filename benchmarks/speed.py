@@ -1,4 +1,5 @@
-"""Liftwatch beside its peers, in one run: python -m benchmarks.speed [ROW…]. Each row first checks that the answers agree."""
+"""Liftwatch beside its peers, in one run: python -m benchmarks.speed [ROW…].
+Each row first checks that the answers agree."""
 
 import json
 import shutil
@@ -115,10 +116,13 @@ def events(scratch):
         for suffix in ("parquet", "csv"):
             moment = "timestamp '2026-03-01' + to_seconds((hash(i, {}) % 2400000)::bigint) as time"
             connection.execute(f"""
-                copy (select i as user, if(hash(i) % 2 = 0, 'A', 'B') as variant, {moment.format(1)} from range(1000000) as t(i))
+                copy (select i as user, if(hash(i) % 2 = 0, 'A', 'B') as variant, {moment.format(1)}
+                    from range(1000000) as t(i))
                 to '{scratch}/users.{suffix}';
-                copy (select (hash(i, 2) % 1000000)::bigint as user, case when hash(i, 3) % 50 = 0 then 'purchase' when hash(i, 3) % 5 = 0
-                then 'click' else 'view' end as event, {moment.format(4)} from range(20000000) as t(i)) to '{scratch}/events.{suffix}'
+                copy (select (hash(i, 2) % 1000000)::bigint as user, case when hash(i, 3) % 50 = 0 then 'purchase'
+                    when hash(i, 3) % 5 = 0
+                then 'click' else 'view' end as event, {moment.format(4)}
+                    from range(20000000) as t(i)) to '{scratch}/events.{suffix}'
             """)
     for suffix, label in (("parquet", "Parquet"), ("csv", "CSV")):
         files = [scratch / f"{name}.{suffix}" for name in ("users", "events")]
@@ -228,6 +232,7 @@ if __name__ == "__main__":
                     ratio = theirs.seconds / ours.seconds
                     missed = ", missed" * (ratio < target or ours.megabytes > 1000)
                     print(
-                        f"| {work} | {other} | {described(ours)} | {described(theirs)} | {ratio:,.{2 * (ratio < 100)}f} | {target:,.4g}{missed} |",
+                        f"| {work} | {other} | {described(ours)} | {described(theirs)} | "
+                        f"{ratio:,.{2 * (ratio < 100)}f} | {target:,.4g}{missed} |",
                         flush=True,
                     )

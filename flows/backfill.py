@@ -29,7 +29,8 @@ def backfill(
         known = [one.name for one in summaries] + [problem.name for problem in run.problems]
         if experiment is not None and experiment not in known:
             raise Mistake(
-                f'--experiment is "{experiment}", but no source has it. {suggestion(experiment, known) if known else ""}'
+                f'--experiment is "{experiment}", but no source has it. '
+                f"{suggestion(experiment, known) if known else ''}"
             )
         return Sealed(RunSummary(run.day, summaries, run.problems))
 

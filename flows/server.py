@@ -103,7 +103,8 @@ def _require_reachable() -> None:
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             raise Mistake(
-                f"PREFECT_API_URL is set, but no Prefect server answers there ({type(error).__name__}). Start it, or unset the variable."
+                f"PREFECT_API_URL is set, but no Prefect server answers there ({type(error).__name__}). "
+                "Start it, or unset the variable."
             )
 
 

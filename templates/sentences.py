@@ -53,7 +53,10 @@ def headline(report: Report) -> str:
         return "No clear difference: there is too little data to rule anything out."
     if best <= 0:
         return "No clear difference, and no gain."
-    return f"No clear difference: a {'fall' if primary.lower_is_better else 'lift'} of more than {say.percent(best, 2)} is ruled out."
+    return (
+        f"No clear difference: a {'fall' if primary.lower_is_better else 'lift'} of more than "
+        f"{say.percent(best, 2)} is ruled out."
+    )
 
 
 def nobody_converted(metric: MetricReport) -> bool:
@@ -72,7 +75,10 @@ def figures(report: Report) -> str:
     if not isfinite(lead.prob_better) or nobody_converted(report.metrics[0]):
         return ""
     name = "" if lead.variant == ONLY_ARM else f"{lead.variant}: "
-    return f"{name}{say.lift(lead, metric)} {metric.name} ({say.between(lead.lift_low, lead.lift_high, lead)}), {say.chance(lead.prob_better)} likely better"
+    return (
+        f"{name}{say.lift(lead, metric)} {metric.name} ({say.between(lead.lift_low, lead.lift_high, lead)}), "
+        f"{say.chance(lead.prob_better)} likely better"
+    )
 
 
 def explanations(report: Report) -> Iterator[str]:
@@ -85,20 +91,32 @@ def explanations(report: Report) -> Iterator[str]:
     if nobody_converted(primary):
         yield "Nobody has converted in any arm, so there is nothing to tell them apart."
     elif isfinite(lead.prob_better):
-        yield f"{_capital(_who(report, lead), lead)} is {say.chance(lead.prob_better)} likely to be better than {other_side(report, lead)}.{_why_not_yet(report, lead)}"
+        yield (
+            f"{_capital(_who(report, lead), lead)} is {say.chance(lead.prob_better)} likely to be better than "
+            f"{other_side(report, lead)}.{_why_not_yet(report, lead)}"
+        )
     if lead.decided_on is not None and not report.state.one_look:
         weakened = " The evidence has weakened since: the range includes no change again." if lead.weakened else ""
         yield f"The verdict has stood since {words(lead.decided_on)}.{weakened}"
     if decision.runner_up and report.design is not Design.RANKING:
-        yield f"It {'also beats' if decision.beats_runner_up else 'is not clearly ahead of'} the runner-up, {decision.runner_up}."
+        yield (
+            f"It {'also beats' if decision.beats_runner_up else 'is not clearly ahead of'} the "
+            f"runner-up, {decision.runner_up}."
+        )
     if len(primary.comparisons) > 1:
         yield from (f"{variant} harms {metric}, a guardrail." for variant, metric in decision.harms[:5])
     if isfinite(lead.shrunk_lift) and decision.action is Action.SHIP:
-        yield f"Measured {say.lift(lead, primary.metric)}; expect about {say.signed(lead.shrunk_lift)} after launch, going by past experiments."
+        yield (
+            f"Measured {say.lift(lead, primary.metric)}; expect about {say.signed(lead.shrunk_lift)} after launch, "
+            "going by past experiments."
+        )
     if not report.design.randomised:
         yield "This is not randomised: anything else that changed at the same time shows up as the effect."
     if report.state.one_look and report.calendar is not Calendar.NONE:
-        yield "It had ended before it was loaded, so it gets one final test. That assumes the stop date was not picked by looking at the results."
+        yield (
+            "It had ended before it was loaded, so it gets one final test. "
+            "That assumes the stop date was not picked by looking at the results."
+        )
     elif (
         report.state.ended
         and report.elapsed < report.planned_days
@@ -108,7 +126,8 @@ def explanations(report: Report) -> Iterator[str]:
         yield f"It ended on {report.calendar.unit} {report.elapsed} of a planned {report.planned_days}."
     for period, left_out in report.split_changes[:2]:
         skipped = (
-            f" {say.counted(left_out, 'day')} from then {'is' if left_out == 1 else 'are'} left out, while late conversions arrive at the old split."
+            f" {say.counted(left_out, 'day')} from then {'is' if left_out == 1 else 'are'} left out, "
+            "while late conversions arrive at the old split."
             if left_out
             else ""
         )
@@ -121,7 +140,10 @@ def _why_not_yet(report: Report, lead: Comparison) -> str:
     if lead.z > lead.boundary:
         return " That is not a verdict, because a win waits for a full week of data."
     if report.state.one_look:
-        return " That says which way the data leans, but a verdict needs more: with no real effect, about one test in ten leans 95% one way or the other."
+        return (
+            " That says which way the data leans, but a verdict needs more: with no real effect, "
+            "about one test in ten leans 95% one way or the other."
+        )
     return " That is not a verdict, because with no real effect nearly half of all tests look 95% sure on some day."
 
 
@@ -146,7 +168,10 @@ def impact(report: Report, comparison: Comparison) -> str:
     direction = "more" if gap >= 0 else "fewer" if rate else "less"
     loss = comparison.expected_loss * size
     risk = "under 1" if loss < 1 else f"about {say.roughly(loss)}"
-    return f"About {say.roughly(abs(gap) * size)} {direction} {primary.metric.name} {span}. Allowing for the chance that it is worse, choosing it risks {risk}."
+    return (
+        f"About {say.roughly(abs(gap) * size)} {direction} {primary.metric.name} {span}. "
+        f"Allowing for the chance that it is worse, choosing it risks {risk}."
+    )
 
 
 def agreement(comparison: Comparison, alpha: float) -> str:
@@ -155,7 +180,10 @@ def agreement(comparison: Comparison, alpha: float) -> str:
         return "There is too little data for a test."
     if len(set(votes)) > 1:
         return f"The tests fall on both sides of {alpha:g}, so the evidence is borderline."
-    return f"The tests agree: as a single look, the difference is {'beyond' if votes[0] else 'within'} chance at {alpha:g}."
+    return (
+        "The tests agree: as a single look, the difference is "
+        f"{'beyond' if votes[0] else 'within'} chance at {alpha:g}."
+    )
 
 
 def tails(metric: MetricReport, estimates: Mapping[tuple[str, str, str], Estimate]) -> str:
@@ -167,7 +195,10 @@ def tails(metric: MetricReport, estimates: Mapping[tuple[str, str, str], Estimat
     if not ratios:
         return ""
     heavy = ", so the tails are heavy" if max(ratios) > 1.5 else ""
-    return f"The standard deviation is {'up to ' * (len(ratios) > 1)}{say.number(max(ratios))} times the mean absolute deviation, against 1.25 for a Gaussian{heavy}."
+    return (
+        f"The standard deviation is {'up to ' * (len(ratios) > 1)}{say.number(max(ratios))} times the mean "
+        f"absolute deviation, against 1.25 for a Gaussian{heavy}."
+    )
 
 
 def change_sentence(report: Report, change: Change, *, brief: bool = False) -> str:
@@ -187,7 +218,10 @@ def change_sentence(report: Report, change: Change, *, brief: bool = False) -> s
         for value in (change.before, change.after)
     )
     words = report.calendar.words
-    moved = f"{subject} {'rose' if change.after > change.before else 'fell'} from {before} to {after} around {words(change.period)}"
+    moved = (
+        f"{subject} {'rose' if change.after > change.before else 'fell'} "
+        f"from {before} to {after} around {words(change.period)}"
+    )
     if brief:
         return f"{moved}."
     span = "" if change.low == change.high else f" ({words(change.low)} to {words(change.high)})"
@@ -212,7 +246,10 @@ def goal_sentence(report: Report, traffic: Traffic) -> str:
         return ""
     needed, low, high = map(say.roughly, traffic.for_goal)
     basis = "the fitted line" if traffic.goal_from_line else "the average rate"
-    return f"{say.number(report.settings.goal)} {traffic.metric} need about {needed} visitors ({low} to {high}), going by {basis}."
+    return (
+        f"{say.number(report.settings.goal)} {traffic.metric} need about {needed} visitors ({low} to "
+        f"{high}), going by {basis}."
+    )
 
 
 def above_sentence(report: Report, fit: DayFit) -> str:

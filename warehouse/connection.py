@@ -129,7 +129,8 @@ def _connect(path: Path, read_only: bool) -> Connection:
                 if time.monotonic() > deadline:
                     holder = str(error).partition("held in ")[2].partition(")")[0]
                     raise Unavailable(
-                        f"{path}: another program{f', {holder}),' if holder else ''} has it open, such as a notebook or "
+                        f"{path}: another program{f', {holder}),' if holder else ''} has it open, "
+                        "such as a notebook or "
                         "a DuckDB shell. Close that connection and try again."
                     ) from None
                 time.sleep(0.1)

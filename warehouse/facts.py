@@ -31,14 +31,17 @@ def inventory(connection: Connection) -> list[Inventory]:
             from counts group by all
         ), digests as (
             select experiment, sum(digest) as digest from (
-                select experiment, hash(metric, segment, variant, period, visitors, total, per, squares) as digest from counts
-                union all select experiment, hash(metric, segment, variant, period, value, partner, users) from frequencies
+                select experiment, hash(metric, segment, variant, period, visitors, total, per, squares) as digest
+                    from counts
+                union all select experiment, hash(metric, segment, variant, period, value, partner, users)
+                    from frequencies
                 union all select experiment, hash(metrics) from metrics
                 union all select experiment, hash(feeds) from feeds
             ) group by all
         )
         select experiment, calendar, period, first, last,
-               if(periods > 1 and last - first >= 7 * (periods - 1), (last - first) // (periods - 1), 1), window_days, digest
+               if(periods > 1 and last - first >= 7 * (periods - 1), (last - first) // (periods - 1), 1),
+                   window_days, digest
         from spans join digests using (experiment) join first_loads using (experiment)
         join (select distinct experiment, calendar from feeds) using (experiment)
         join (select experiment, max(window_days) as window_days from metrics group by all) using (experiment)
@@ -49,7 +52,10 @@ def inventory(connection: Connection) -> list[Inventory]:
 
 def sizes(connection: Connection) -> dict[str, int]:
     """Rows for each experiment, as a measure of the work."""
-    query = "select experiment, count(*) from (select experiment from counts union all select experiment from frequencies) group by all"
+    query = (
+        "select experiment, count(*) from (select experiment from counts union all select experiment "
+        "from frequencies) group by all"
+    )
     return dict(connection.execute(query).fetchall())
 
 
@@ -89,7 +95,8 @@ def read_facts(connection: Connection, states: Mapping[str, State]) -> list[Fact
     ).fetchall():
         past[experiment].append(PastVerdict(*verdict))
     feeds = connection.execute(
-        "select experiment, min(calendar), max(crossovers) from feeds semi join wanted using (experiment) group by all order by 1"
+        "select experiment, min(calendar), max(crossovers) from feeds semi join wanted using (experiment) "
+        "group by all order by 1"
     ).fetchall()
     return [
         Facts(name, Calendar(calendar), metrics[name], states[name], crossovers, tuple(past[name]))

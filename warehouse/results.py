@@ -19,11 +19,15 @@ CACHE = {
         shrunk_lift double, verdict varchar, decided_on date""",
     "experiments": "experiment varchar, status varchar, action varchar, winner varchar",
     "checks": 'experiment varchar, "check" varchar, outcome varchar, detail varchar',
-    "estimates": "experiment varchar, metric varchar, variant varchar, statistic varchar, value double, low double, high double",
+    "estimates": (
+        "experiment varchar, metric varchar, variant varchar, statistic varchar, value double, low double, high double"
+    ),
     "switchpoints": """experiment varchar, metric varchar, variant varchar, series varchar, probability double,
         date varchar, date_low varchar, date_high varchar, before double, after double""",
     "summaries": "experiment varchar, fingerprint varchar, summary varchar",
-    "outcomes": "experiment varchar, metric varchar, variant varchar, log_lift double, variance double, last_period double",
+    "outcomes": (
+        "experiment varchar, metric varchar, variant varchar, log_lift double, variance double, last_period double"
+    ),
     "outcome_fingerprints": "experiment varchar, fingerprint varchar",
 }
 PUBLIC = ("results", "experiments", "checks", "estimates", "switchpoints")
@@ -90,7 +94,8 @@ def save_reports(
             [[None if isinstance(cell, float) and not isfinite(cell) else cell for cell in row] for row in rows],
         )
     connection.execute(
-        "delete from past_verdicts where rowid not in (select min(rowid) from past_verdicts group by experiment, variant, verdict, period)"
+        "delete from past_verdicts where rowid not in (select min(rowid) from past_verdicts "
+        "group by experiment, variant, verdict, period)"
     )
 
 

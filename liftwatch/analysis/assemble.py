@@ -159,7 +159,10 @@ def _withdrawn(study: Study, panel: Panel, figures: Figures, index: int) -> str 
         return None
     day = earlier[-1]
     reason = "a check failed" if study.failed[day + 1] else "the lift changed sign"
-    return f'The verdict "{VERDICTS[verdict[day]]}" of {words(study.periods[since[day]])} was withdrawn on {words(study.periods[day + 1])}: {reason}.'
+    return (
+        f'The verdict "{VERDICTS[verdict[day]]}" of {words(study.periods[since[day]])} was withdrawn on '
+        f"{words(study.periods[day + 1])}: {reason}."
+    )
 
 
 def _differing_segments(study: Study, panel: Panel, figures: Figures) -> list[tuple[str, str]]:

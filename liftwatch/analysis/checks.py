@@ -31,7 +31,10 @@ def run_all(
         found.append(_empty_arms(primary, arms, facts.state.ended))
     warnings = [*_denominators(panels, arms), *_few_users(panels, arms), *_guardrails(settings, panels)]
     if primary.metric.kind is Kind.COUNT and arms.design.randomised and not arms.shares:
-        assumed = f"With no visitors to go by, the arms are taken to have equal traffic. Confirm it with {setting('weights')}."
+        assumed = (
+            "With no visitors to go by, the arms are taken to have equal traffic. "
+            f"Confirm it with {setting('weights')}."
+        )
         warnings.append(Check("sample_ratio", "warn", assumed))
     if calendar is not Calendar.NONE:
         if primary.metric.cumulative is None and not primary.metric.per_user:
@@ -94,7 +97,8 @@ def _impossible_totals(panels: list[Panel], arms: Arms, calendar: Calendar, peri
                         day,
                         arm,
                         fall,
-                        f"Mend that row or, if these are daily counts, remove {setting('cumulative')}. For undated totals, use `liftwatch forget`.",
+                        f"Mend that row or, if these are daily counts, remove {setting('cumulative')}. "
+                        "For undated totals, use `liftwatch forget`.",
                     )
                 )
         for day, arm, fault, mend in faults:
@@ -133,7 +137,8 @@ def _missing_days(panels: list[Panel], calendar: Calendar, periods: Array, setti
         if len(missing):
             faults.append(f"No rows for {_some_days(missing, calendar)}.")
     faults += [
-        f'"{panel.metric.name}" is blank or lacks an arm on {_some_days(periods[panel.daily.blank], calendar)}: left out in every arm.'
+        f'"{panel.metric.name}" is blank or lacks an arm on '
+        f"{_some_days(periods[panel.daily.blank], calendar)}: left out in every arm."
         for panel in panels
         if panel.daily.blank.any()
     ]
@@ -153,7 +158,10 @@ def _stopped(panels: list[Panel], arms: Arms, calendar: Calendar, periods: Array
             due = (sizes * silent).sum(axis=0) * totals.sum(axis=0) / (sizes * ~silent).sum(axis=0)
             for arm in np.flatnonzero(due >= SURPRISING_ABSENCE)[:1]:
                 since = calendar.words(periods[silent[:, arm].argmax()])
-                fault = f'"{arms.names[arm]}" has had no "{panel.metric.name}" since {since}, where about {due[arm]:,.0f} were due.'
+                fault = (
+                    f'"{arms.names[arm]}" has had no "{panel.metric.name}" since {since}, '
+                    f"where about {due[arm]:,.0f} were due."
+                )
                 return Check("conversions_stopped", "warn", f"{fault} Look for broken tracking.")
     return Check("conversions_stopped", "pass", "Conversions have not stopped.")
 
@@ -179,7 +187,8 @@ def _denominators(panels: list[Panel], arms: Arms) -> Iterator[Check]:
         each = Sample(sums[VISITORS], mean, variance)
         if (welch_test(each.at(np.s_[1:]), each.at(np.s_[:1])) < 0.01 / len(mean)).any():
             moved.append(
-                f'"{panel.metric.per}" for each visitor differs between arms, so "{panel.metric.name}" compares unlike groups.'
+                f'"{panel.metric.per}" for each visitor differs between arms, '
+                f'so "{panel.metric.name}" compares unlike groups.'
             )
     if ratios:
         fault = moved and " ".join(

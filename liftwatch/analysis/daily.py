@@ -56,7 +56,8 @@ def kept_periods(periods: Array, settings: ExperimentSettings) -> Array:
 def daily_sums(
     facts: MetricFacts, periods: Array, shown: Array, arms: Arms, dates: ExperimentSettings, settings: MetricSettings
 ) -> Daily:
-    """`periods` are all that are stored, since running totals need those before the start; `shown` picks the result's."""
+    """`periods` are all that are stored, since running totals need those before the start;
+    `shown` picks the result's."""
     metric, counts, frequencies = facts
     exposed = periods - metric.window
     keep, launch = kept_periods(exposed, dates), None if dates.launch is None else period_of(dates.launch)

@@ -124,7 +124,8 @@ def _require_fair_comparison(facts: Facts, settings: ExperimentSettings, arms: A
             )
         if metric.kind is Kind.COUNT and arms.shares and len(set(arms.shares)) > 1:
             raise Mistake(
-                f'"{metric.name}" is a count with no denominator, so uneven arms can\'t be compared. Add {setting("visitors")}.'
+                f'"{metric.name}" is a count with no denominator, so uneven arms can\'t be compared. '
+                f"Add {setting('visitors')}."
             )
 
 

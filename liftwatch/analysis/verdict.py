@@ -122,7 +122,8 @@ def _decide(study: Study, z: Array, bound: Array, old_enough: Array) -> Figures:
     for kind, evidence, allowed in ((Verdict.BETTER, z, old_enough | final), (Verdict.WORSE, -z, True)):
         holds = (evidence > 0) & ~failed
         crossed = holds & allowed & (evidence > bound)
-        # A verdict stands from a crossing until a check fails or the sign turns. A single look owes nothing to the past.
+        # A verdict stands from a crossing until a check fails or the sign turns. A single look owes nothing to the
+        # past.
         broken = np.maximum.accumulate(np.where(~holds | (final & ~crossed), days, -1), axis=1)
         stands = np.maximum.accumulate(np.where(crossed, days, -1), axis=1) > broken
         begins = stands & ((np.diff(stands.astype(int), axis=1, prepend=0) > 0) | final)

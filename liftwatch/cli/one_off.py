@@ -80,10 +80,12 @@ def plan(
         click.echo(json.dumps(needs._asdict()))
         return
     click.echo(
-        f"For a {power:.0%} chance of finding a lift of {100 * needs.lift:+.3g}% ({100 * rate:.3g}% to {100 * rate * (1 + needs.lift):.3g}%), reading daily:"
+        f"For a {power:.0%} chance of finding a lift of {100 * needs.lift:+.3g}% ({100 * rate:.3g}% to "
+        f"{100 * rate * (1 + needs.lift):.3g}%), reading daily:"
     )
     click.echo(
-        f"  {needs.visitors_per_arm:,} visitors an arm: {needs.visitors_per_day:,} a day in all, for {needs.planned_days} days."
+        f"  {needs.visitors_per_arm:,} visitors an arm: {needs.visitors_per_day:,} a day in all, "
+        f"for {needs.planned_days} days."
     )
     click.echo(f"  One test at the end, with no looking, would need {needs.fixed_sample_per_arm:,} an arm.")
     if lift is not None and daily_visitors and daily_visitors < needs.visitors_per_day:

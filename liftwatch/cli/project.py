@@ -133,7 +133,8 @@ def forget(experiment: str, folder: Path) -> None:
         with warehouse.transaction() as connection:
             if experiment not in (known := facts.sizes(connection)):
                 raise Mistake(
-                    f'The warehouse has no experiment "{experiment}". {suggestion(experiment, sorted(known)) if known else ""}'
+                    f'The warehouse has no experiment "{experiment}". '
+                    f"{suggestion(experiment, sorted(known)) if known else ''}"
                 )
             load.forget(connection, experiment)
         if edition := editions.latest_edition(warehouse):

@@ -110,7 +110,8 @@ def _web(yesterday: date) -> Iterator[str]:
                     visitors = rng.poisson(
                         scenario.visitors * share * WEEKDAYS[index % 7] * (1 - scenario.lost * (arm != "control"))
                     )
-                    yield f"{name},{day},{arm},{device},{visitors},{rng.binomial(visitors, rate * (1 + lift))},{rng.binomial(visitors, 0.004)}"
+                    signups, refunds = rng.binomial(visitors, rate * (1 + lift)), rng.binomial(visitors, 0.004)
+                    yield f"{name},{day},{arm},{device},{visitors},{signups},{refunds}"
 
 
 def _shoppers(yesterday: date) -> Iterator[str]:

@@ -26,7 +26,8 @@ def show_verdicts(summaries: Sequence["Summary"], site: Path) -> None:
     for one in shown:
         stale = f" No data since {one.last_words}." if one.status == "stale" else ""
         click.echo(
-            f"{click.style(printable(one.name), bold=True)}: {click.style(printable(one.headline), COLOURS.get(one.action or ''))}{stale}"
+            f"{click.style(printable(one.name), bold=True)}: "
+            f"{click.style(printable(one.headline), COLOURS.get(one.action or ''))}{stale}"
         )
         if one.figures:
             click.echo(f"  {printable(one.figures)}")

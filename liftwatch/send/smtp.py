@@ -12,7 +12,10 @@ from liftwatch.errors import Mistake
 from liftwatch.settings.secrets import expanded, scrubbed
 
 TIMEOUT = 30  # seconds
-FORM = "Write `smtp` as smtp://user:password@host:587 or smtps://…, with %40 for @, %2F for / and %23 for # in the password."
+FORM = (
+    "Write `smtp` as smtp://user:password@host:587 or smtps://…, with %40 for @, %2F for / "
+    "and %23 for # in the password."
+)
 
 
 class MailServer:
@@ -39,7 +42,8 @@ class MailServer:
             self.__exit__()  # a refusal may have ended the session
             reason = error.recipients[recipient] if isinstance(error, smtplib.SMTPRecipientsRefused) else error
             raise Mistake(
-                f"The mail to {recipient} failed: {scrubbed(str(reason), self._setting)}. Run again to send what is owed."
+                f"The mail to {recipient} failed: {scrubbed(str(reason), self._setting)}. "
+                "Run again to send what is owed."
             ) from None
 
     def connect(self) -> smtplib.SMTP:

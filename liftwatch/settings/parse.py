@@ -76,7 +76,9 @@ def read_project(folder: Path) -> Project:
     except UnicodeDecodeError:
         raise Mistake(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, tomllib.TOMLDecodeError) as error:
-        raise Mistake(f"{path}: can't be read as TOML: {error}. Text needs straight double quotes.") from None
+        raise Mistake(
+            f"{path}: can't be read as TOML: {error}. Look there for curly quotes, odd spaces or stray text."
+        ) from None
     settings = _validated(document, lambda place: f"{path}, {'.'.join(place)}")
     if not settings.sources:
         raise Mistake(f'{path}: no source of data. Add [sources.NAME] with path = "FILE".')

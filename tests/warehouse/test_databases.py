@@ -72,7 +72,10 @@ def test_a_query_reads_what_is_new_and_the_last_week(project, request, kind):
 
 
 def test_events_come_from_a_second_query(project, postgres):
-    people = "select id as user_id, chr(65 + id % 2) as variant, timestamptz '2026-03-02 23:30-05' as time from generate_series(1, 100) as id"
+    people = (
+        "select id as user_id, chr(65 + id % 2) as variant, timestamptz '2026-03-02 23:30-05' as time "
+        "from generate_series(1, 100) as id"
+    )
     connect(
         project,
         postgres,
@@ -91,7 +94,8 @@ def test_a_dropped_connection_is_retried_but_a_bad_query_is_not(project, postgre
     connect(
         project,
         postgres,
-        f"{rows} where (select case when nextval('drops') < 3 then pg_terminate_backend(pg_backend_pid()) else true end)",
+        f"{rows} where (select case when nextval('drops') < 3 then "
+        "pg_terminate_backend(pg_backend_pid()) else true end)",
     )
     assert project.run(1).problems == []
     connect(project, postgres, f"{rows} where 1 / (nextval('faults') * 0) = 1")

@@ -127,7 +127,8 @@ def test_events_in_a_project_agree_with_pandas_and_no_id_is_stored(project):
     assigned.to_parquet(project.path / "assigned.parquet")
     events.to_csv(project.path / "events.csv", index=False)
     project.configure(
-        '[metrics.ordered]\nconversions = "order"\n[metrics.basket]\nvalue = "amount"\nevent = "order"\nper = "order"\n[metrics.spend]\nvalue = "amount"\nevent = "order"',
+        '[metrics.ordered]\nconversions = "order"\n[metrics.basket]\nvalue = "amount"\nevent = "order"\nper = '
+        '"order"\n[metrics.spend]\nvalue = "amount"\nevent = "order"',
         '[sources.shop]\npath = "assigned.parquet"\nevents = "events.csv"\ncolumns = { segment = "country" }',
     )
     assert project.run(9).problems == []

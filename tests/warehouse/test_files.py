@@ -33,6 +33,11 @@ def test_labels_are_text_spelt_as_given(save):
     assert row(analyze(save(arms("1", "2")), control=1)).control == "1"
 
 
+def test_control_characters_make_no_new_arm(save):
+    labels = ["A", "B"] * 30 + ["\x1b[31mA\x1b[0m", "B\0"]
+    assert row(analyze(save(arms(*labels[::-1])))).control_visitors == 31_000
+
+
 def test_case_and_spaces_make_no_new_arm(save):
     result = row(analyze(save(arms("Control", "control ", "CONTROL") + "B,3000,150")))
     assert (result.control, result.control_visitors) == ("Control", 3000)
@@ -81,7 +86,7 @@ def test_totals_of_a_column_that_is_not_used_are_not_added_in(save):
         (",", "12400.0"),
         ("\t", "12'400"),
         (";", "12400,00"),
-        (",", "1.24e4"),
+        (",", "1.240e4"),
     ],
 )
 def test_ways_to_write_a_count(save, separator, cell):
@@ -169,7 +174,10 @@ def test_a_date_column_with_an_unusual_name_is_not_summed_away(save):
 
 
 def test_a_google_analytics_export(save):
-    text = "# ----\n# Free form\n# Start date: 20260103\n# End date: 20260104\n# ----\n\nNth day,Variant,Active users,Key events\n,,400,20,Grand total\n"
+    text = (
+        "# ----\n# Free form\n# Start date: 20260103\n# End date: "
+        "20260104\n# ----\n\nNth day,Variant,Active users,Key events\n,,400,20,Grand total\n"
+    )
     analysis = analyze(save(text + "".join(f"000{number},{arm},100,5\n" for number in (0, 1) for arm in "AB")))
     assert (dates_of(analysis), row(analysis).visitors) == (["2026-01-04"], 200)
 

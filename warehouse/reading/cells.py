@@ -12,21 +12,26 @@ from liftwatch.warehouse.sql import listed, literal
 
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*")
 CURRENCY_CODES = "USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|kr|zł|R\\$|US\\$"
-WIDE_DIGITS = "".join(chr(0xFF10 + digit) for digit in range(10))
+WIDE_DIGITS = "".join(chr(0xFEE0 + ord(sign)) for sign in "0123456789.,")
 YES, NO = ("true", "yes", "y", "t"), ("false", "no", "n", "f")
 MACROS = rf"""
-    create macro tidy(cell) as trim(regexp_replace(nfc_normalize(cell), '[\s\p{{Z}}\x00\x{{200B}}\x{{FEFF}}]+', ' ', 'g'));
-    create macro is_blank(cell) as coalesce(lower(tidy(cell)), '') in ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '-', '–', '—');
+    create macro tidy(cell) as trim(regexp_replace(nfc_normalize(regexp_replace(cell, '\x1b\[[0-9;]*m', '', 'g')),
+        '[\s\p{{Z}}\x00\x{{200B}}\x{{FEFF}}]+', ' ',
+        'g'));
+    create macro is_blank(cell) as coalesce(lower(tidy(cell)), '') in ('', 'na', 'n/a', '#n/a', 'nan', 'null',
+        'none', '-', '–', '—');
     create macro bare_number(cell) as
-        translate(regexp_replace(tidy(cell), ' ?({CURRENCY_CODES}|\p{{Sc}}) ?', ''), '−’''{WIDE_DIGITS}', '-  0123456789');
+        translate(regexp_replace(tidy(cell), ' ?({CURRENCY_CODES}|\p{{Sc}}) ?', ''), '−’''{WIDE_DIGITS}',
+            '-  0123456789.,');
     create macro bad_cell(suspect, cell) as error('bad cell ' || suspect || ':' || coalesce(cell, ''));
 """
 
 
 def number_pattern(decimal: str) -> str:
     group = re.escape("," if decimal == "." else ".")
-    whole = rf"\d+|[1-9]\d{{0,2}}(({group}\d\d\d?)*{group}\d\d\d|( \d\d\d)+)"
-    return rf"[+-]?(({whole})({re.escape(decimal)}\d*)?|{re.escape(decimal)}\d+)([eE][+-]?\d+)?"
+    grouped, mark = rf"[1-9]\d{{0,2}}(({group}\d\d\d?)*{group}\d\d\d|( \d\d\d)+)", re.escape(decimal)
+    # Grouped digits never have an exponent, so 2.402e3 has a decimal point.
+    return rf"[+-]?({grouped}({mark}\d*)?|(\d+({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?)"
 
 
 def complaint(stage: Stage, table: Table, column: int, fault: str) -> str:
@@ -92,7 +97,8 @@ def number(stage: Stage, table: Table, column: int, role: str) -> str:
         )
         flags = "" if whole else f"when lower(tidy({cell})) in {YES + NO} then (lower(tidy({cell})) in {YES})::double"
         value = f"""case when {cell} is null then null when {plain} then {cell}::double when is_blank({cell}) then null
-            when regexp_full_match(bare_number({cell}), '{number_pattern(decimal)}') then {digits}::double {flags} else {not_a_number} end"""
+            when regexp_full_match(bare_number({cell}), '{number_pattern(decimal)}') then {digits}::double {flags}
+                else {not_a_number} end"""
     if whole:
         wrong = complaint(stage, table, column, f"is not a whole number from 0 to 10^12. {mend}")
         return f"if(({value}) not between 0 and 1e12 or ({value}) % 1 <> 0, {wrong}, {value})"
@@ -111,11 +117,13 @@ def yes_no(stage: Stage, table: Table, column: int) -> str:
         stage,
         table,
         column,
-        f"is not yes/no, true/false or 1/0. If each row counts many visitors, name their column with {setting('visitors')}; "
+        "is not yes/no, true/false or 1/0. If each row counts many visitors, "
+        f"name their column with {setting('visitors')}; "
         "if it is an amount for each user, name this one with --value.",
     )
     plain = f"try_cast(replace(bare_number({cell}), ',0', '.0') as double)"
-    return f"""case when {cell} in ('0', 'FALSE', 'False', 'false') then 0 when {cell} in ('1', 'TRUE', 'True', 'true') then 1
+    return f"""case when {cell} in ('0', 'FALSE', 'False', 'false') then 0 when {cell} in ('1', 'TRUE', 'True',
+        'true') then 1
         when is_blank({cell}) then null when lower(tidy({cell})) in {YES} then 1 when lower(tidy({cell})) in {NO} then 0
         when {plain} in (0, 1) and not contains({cell}, ',000') then {plain} else {wrong} end::double"""
 
@@ -124,7 +132,8 @@ def _decimal_mark(stage: Stage, table: Table, column: int, role: str, whole: boo
     written = {cell for cell in set(table.sample[column]) if not cell.isdecimal()}
     if len(currencies := {sign for sign in set("".join(written)) if unicodedata.category(sign) == "Sc"}) > 1:
         raise Mistake(
-            f'{table.label}: column "{table.header[column]}" mixes {" and ".join(sorted(currencies))}. Convert it to one currency.'
+            f'{table.label}: column "{table.header[column]}" mixes {" and ".join(sorted(currencies))}. '
+            "Convert it to one currency."
         )
     if stage.source.decimal:
         return stage.source.decimal

@@ -32,7 +32,8 @@ def stage_counts(stage: Stage, tables: list[Rows], segments: list[str], *, one_a
         """)
     # In a long table, a metric is named and ordered as it first appears.
     connection.execute(
-        "create table named as select lower(metric) as key, arg_min(metric, rowid) as name, min(place) as place, min(rowid) as seen from rows group by all"
+        "create table named as select lower(metric) as key, arg_min(metric, rowid) as name, "
+        "min(place) as place, min(rowid) as seen from rows group by all"
     )
     connection.execute("update rows set metric = name from named where lower(metric) = key and metric <> name")
     found = connection.execute("select name, place from named order by seen").fetchall()
@@ -102,7 +103,8 @@ def _carry_forward(stage: Stage, keys: str) -> None:
         create or replace table by_file as
         with known as (select {keys}, period, {SUMS} from by_file group by all)
         select {keys}, due.period, {listed(FIGURES)} from (
-            from (select distinct {keys} from known) join (select distinct experiment, variant, metric, period from known) using (experiment, variant, metric)
+            from (select distinct {keys} from known) join (select distinct experiment, variant, metric, period
+                from known) using (experiment, variant, metric)
         ) as due asof join known using ({keys}, period)
     """)
 
@@ -112,11 +114,13 @@ def _settle_overlaps(stage: Stage, tables: list[Rows], keys: str) -> None:
     stage.connection.execute(f"""
         create table ranked as
         with spans as (
-            select *, min(period) over (partition by file, experiment) as starts, max(period) over (partition by file, experiment) as ends
+            select *, min(period) over (partition by file, experiment) as starts,
+                max(period) over (partition by file, experiment) as ends
             from by_file
         ), cut as (
             select *, coalesce(
-                period = starts and starts < ends and (visitors, total) < max((visitors, total)) filter (starts < period) over (partition by {keys}, period), false
+                period = starts and starts < ends and (visitors, total) < max((visitors,
+                    total)) filter (starts < period) over (partition by {keys}, period), false
             ) as cut_short from spans
         )
         from cut qualify rank() over (partition by {keys}, period order by cut_short, ends desc) = 1
@@ -130,7 +134,8 @@ def _settle_overlaps(stage: Stage, tables: list[Rows], keys: str) -> None:
         calendar = tables[0].moment.calendar
         raise Mistake(
             f'{tables[first].table.label} and {tables[second].table.label} give different counts for "{variant}"'
-            f"{'' if calendar is Calendar.NONE else f' on {calendar.words(period)}'}. Remove one or, if they count different "
+            f"{'' if calendar is Calendar.NONE else f' on {calendar.words(period)}'}. Remove one or, "
+            "if they count different "
             f"visitors, set {setting('add_files')}."
         )
     stage.connection.execute(

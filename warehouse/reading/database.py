@@ -21,7 +21,8 @@ from liftwatch.warehouse.sql import OFFLINE, literal
 
 RETRY_AFTER = (1, 3)  # seconds
 PASSING = re.compile(
-    r"connection refused|connection reset|closed the connection|starting up|shutting down|too many (conn|cli)|is locked|set lock|deadlock",
+    r"connection refused|connection reset|closed the connection|starting up|shutting down|too many "
+    r"(conn|cli)|is locked|set lock|deadlock",
     re.I,
 )
 DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}

@@ -116,7 +116,8 @@ def _self_evident(stage: Stage, date_column: DateColumn) -> Moment | None:
 
 
 def _iso(cell: str, sample: list[str]) -> str:
-    """A plain cast drops an offset, and takes 03/01/26 for the year 3, so it is kept for cells shaped like the first."""
+    """A plain cast drops an offset, and takes 03/01/26 for the year 3,
+    so it is kept for cells shaped like the first."""
     padded = rf"regexp_replace(tidy({cell}), '([T ]\d\d:\d\d)( ?[Z+-]|$)', '\1:00\2')"
     instant, shaped = (
         rf"try_cast(regexp_replace({padded}, ' ([+-])', '\1') as timestamptz)",
@@ -132,7 +133,10 @@ def _iso(cell: str, sample: list[str]) -> str:
     else:
         fast = "false"
     plain = f"try_cast({cell} as timestamp)"
-    return f"coalesce(if({fast} and contains({cell}, '-') and {plain} > timestamp '1000-01-01', {plain}, null), if({shaped}, {slow}, null))"
+    return (
+        f"coalesce(if({fast} and contains({cell}, '-') and {plain} > timestamp '1000-01-01', {plain}, null), "
+        f"if({shaped}, {slow}, null))"
+    )
 
 
 def _date_part(table: Table, column: int) -> str:
@@ -141,11 +145,15 @@ def _date_part(table: Table, column: int) -> str:
 
 def _distinct_dates(stage: Stage, date_column: DateColumn) -> list[str]:
     table, column, kept = date_column
-    query = f"select distinct {_date_part(table, column)} as spelt from {table.sql} where {kept} and spelt <> '' limit {5 * MOST_PERIODS}"
+    query = (
+        f"select distinct {_date_part(table, column)} as spelt from {table.sql} where {kept} "
+        f"and spelt <> '' limit {5 * MOST_PERIODS}"
+    )
     texts = sorted(text for (text,) in stage.connection.execute(query).fetchall())
     if len(texts) == 5 * MOST_PERIODS:
         raise Mistake(
-            f'{table.label}: "{table.header[column]}" has more than the limit of {MOST_PERIODS:,} dates. Check which column is {setting("date")}.'
+            f'{table.label}: "{table.header[column]}" has more than the limit of {MOST_PERIODS:,} dates. '
+            f"Check which column is {setting('date')}."
         )
     return texts
 
@@ -163,7 +171,10 @@ def _looked_up(stage: Stage, date_column: DateColumn, lookup: str) -> Moment:
             else ["%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S.%f"]
         )
         clock = f"regexp_replace({clock}, ' ?(Z|UTC)$', '+00')" if utc else clock
-        value = f"make_timestamp(epoch_us({value}) + epoch_us(try_strptime({clock}, {forms})) - epoch_us(timestamp '1900-01-01'))"
+        value = (
+            f"make_timestamp(epoch_us({value}) + epoch_us(try_strptime({clock}, "
+            f"{forms})) - epoch_us(timestamp '1900-01-01'))"
+        )
     return Moment(f"coalesce({value}, {complaint(stage, table, column, NOT_A_DATE)})", Calendar.DATE, utc, timed)
 
 
@@ -211,7 +222,8 @@ def _parsed(text: str, form: str | None, default: datetime, **order: bool) -> da
 
 
 def _in_one_order(numeric: list[str], columns: dict[str, DateColumn]) -> dict[str, date]:
-    """Day first, month first or year first: the one that reads every date, or else that gives by far the closest days."""
+    """Day first, month first or year first: the one that reads every date, or
+    else that gives by far the closest days."""
     parts = {text: found for text in numeric if (found := THREE_NUMBERS.fullmatch(text))}
     readings = []
     for order, day_at in (({"dayfirst": True}, 1), ({"dayfirst": False}, 3), ({"yearfirst": True}, 4)):

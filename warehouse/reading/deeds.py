@@ -56,8 +56,10 @@ def stage_deeds(stage: Stage, sources: list[Deeds], metrics: list[Metric], calen
     reduced += [f"coalesce(fsum({column}), 0) as {column}" for column in sums]
     stage.connection.execute(f"""
         create table deeds as
-        select person, if({" or ".join(f"{column} <> 0" for column in sums) or "false"}, day, null) as value_day, {listed(reduced)}
-        from ({" union all by name ".join(_after_exposure(stage, deeds, metrics, calendar) for deeds in sources)}) group by person, 2;
+        select person, if({" or ".join(f"{column} <> 0" for column in sums) or "false"}, day, null) as value_day,
+            {listed(reduced)}
+        from ({" union all by name ".join(_after_exposure(stage, deeds, metrics, calendar) for deeds in sources)})
+            group by person, 2;
         drop table rows
     """)
 
@@ -89,7 +91,10 @@ def user_id(stage: Stage, rows: Rows, typed: bool) -> str:
     table, column = rows.table, rows.roles.columns["user"]
     cell = table.text(column)
     # A spreadsheet or a frame may have written the id 17 as 17.0.
-    clean = f"if({cell} >= '0' and not contains({cell}, ' ') and not ends_with({cell}, '.0'), {cell}, nullif(regexp_replace(tidy({cell}), '^(\\d+)\\.0$', '\\1'), ''))"
+    clean = (
+        f"if({cell} >= '0' and not contains({cell}, ' ') and not ends_with({cell}, '.0'), {cell}, "
+        f"nullif(regexp_replace(tidy({cell}), '^(\\d+)\\.0$', '\\1'), ''))"
+    )
     if "event" in rows.roles.columns:
         return f"c{column}" if typed else f"hash({clean})"
     missing = cells.complaint(

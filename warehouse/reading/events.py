@@ -53,7 +53,8 @@ def event_roles(stage: Stage, table: Table) -> Roles:
     for role, option in (("user", "user"), ("date", "event_time"), ("event", "event")):
         if role not in roles.columns:
             raise Mistake(
-                f"{table.label}: no column is clearly the event's {role}. Name it with {setting(option)}. The columns are {quoted(table.header)}."
+                f"{table.label}: no column is clearly the event's {role}. Name it with {setting(option)}. "
+                f"The columns are {quoted(table.header)}."
             )
     return roles
 
@@ -142,7 +143,8 @@ def _unnamed_metrics(stage: Stage, events: Roles) -> list[tuple[str, str, str]]:
     primaries = {folded(plan.primary) for plan in stage.settings.plans if plan.primary}
     if len(names) > (MOST_UNNAMED if primaries else 1):
         raise Mistake(
-            f"{table.label}: the events are {quoted(names)}. Name those that count with {setting('conversions')}, the primary one first."
+            f"{table.label}: the events are {quoted(names)}. Name those that count with "
+            f"{setting('conversions')}, the primary one first."
         )
     value = Roles(table, taken=set(events.columns.values())).guess("value")
     values = [] if value is None else [(table.header[value], "value", table.header[value])]

@@ -56,7 +56,8 @@ def extracted(
         with duckdb.connect(config=config) as connection, working(f"Reading {name}"), writing(Path(scratch.name)):
             stage = Stage(connection, Path(scratch.name), folder, name, settings, period_of(today))
             connection.execute(
-                f"set timezone = {literal(settings.timezone)}; set enable_progress_bar = false; {cells.MACROS}; {STAGED}"
+                f"set timezone = {literal(settings.timezone)}; set enable_progress_bar = false; "
+                f"{cells.MACROS}; {STAGED}"
             )
             try:
                 extract = _extract(stage, {"since": since or BEGINNING, "until": today}, frames or {})
@@ -108,6 +109,8 @@ def _extract(stage: Stage, span: Mapping[str, date], frames: Mapping[str, Any]) 
     stage.notes.insert(
         0, f"Read {', '.join(files) if len(files) < 4 else f'{len(files)} files'}{arms}: {roles[0].describe()}."
     )
+    if one_arm and "variant" not in roles[0].columns:
+        stage.notes.append(f"No column is the {setting('variant')}, so this is one arm.")
     rows = counted_rows(stage, roles, where=source.where)
     segments = [roles[0].table.header[column] for column in roles[0].segments]
     reduced = _reduce(stage, rows, segments, one_arm, _tables(stage, "events", span, frames) if has_events else None)

@@ -14,15 +14,19 @@ from liftwatch.warehouse.reading.table import Table, words
 USUAL_NAMES = {
     role: names.split(", ")
     for role, names in {
-        "variant": "variant, variation, group, version, arm, bucket, treatment, condition, test group, ab group, variant name, "
-        "variant id, variation name, variation id, experiment group, experiment variant",
-        "user": "user, user id, userid, uid, visitor, visitor id, customer id, client id, user pseudo id, anonymous id, distinct id",
-        "visitors": "visitors, users, sessions, visits, impressions, pageviews, page views, views, n, trials, exposures, "
-        "participants, sample size, total users, active users, unique visitors, unique users, recipients",
-        "conversions": "conversions, converted, conversion, convert, successes, signups, sign ups, purchases, purchased, "
-        "orders, clicks, clicked, key events, converters",
-        "date": "date, day, time, timestamp, datetime, week, month, year, period, day index, nth day, event date, event time, "
-        "event timestamp, exposure date, exposure time, exposed at, first exposure, assigned at, ts, dt, ds",
+        "variant": "variant, variation, group, version, arm, bucket, treatment, condition, test group, ab group,"
+        " variant name, variant id, variation name, variation id, experiment group, experiment "
+        "variant",
+        "user": "user, user id, userid, uid, visitor, visitor id, customer id, client id, user pseudo id, "
+        "anonymous id, distinct id",
+        "visitors": "visitors, users, sessions, visits, impressions, pageviews, page views, views, n, trials, "
+        "exposures, participants, sample size, total users, active users, unique visitors, unique "
+        "users, recipients",
+        "conversions": "conversions, converted, conversion, convert, successes, signups, sign ups, purchases, "
+        "purchased, orders, clicks, clicked, key events, converters",
+        "date": "date, day, time, timestamp, datetime, week, month, year, period, day index, nth day, event "
+        "date, event time, event timestamp, exposure date, exposure time, exposed at, first exposure,"
+        " assigned at, ts, dt, ds",
         "experiment": "experiment, experiment id, experiment name, experiment key, test name, test id",
         "metric": "metric, metric name",
         "segment": "segment",
@@ -81,7 +85,8 @@ class Roles:
         for names in (usual[:1], [] if own_name_only else usual):
             if len(found := [index for index, name in free.items() if name in names]) > 1:
                 raise Mistake(
-                    f"{self.table.label}: {quoted(self.table.header[index] for index in found)} could each be the {role}. Choose with {setting(role)}."
+                    f"{self.table.label}: {quoted(self.table.header[index] for index in found)} could each be "
+                    f"the {role}. Choose with {setting(role)}."
                 )
             if found:
                 self.taken.add(found[0])
@@ -144,7 +149,8 @@ def find_roles(table: Table, columns: Columns, settings: Settings, *, has_events
 
 
 def wanted_metrics(columns: Columns, settings: Settings, table: Table | None) -> list[tuple[str, str, str]]:
-    """(name, role, column) for each metric that the settings name. Those from [metrics] and funnels, where the table has them."""
+    """(name, role, column) for each metric that the settings name. Those from [metrics] and funnels,
+    where the table has them."""
     listed = [(name, role, name) for role in ("conversions", "value", "count") for name in getattr(columns, role)]
     listed += [(columns.mean, "mean", columns.mean)] if columns.mean else []
     defined = [
@@ -214,7 +220,8 @@ def _date_by_its_cells(roles: Roles) -> None:
     dated = dated or [index for index in free if {"date", "day"} & set(words(table.header[index]).split()[-1:])]
     if len(dated) > 1:
         raise Mistake(
-            f'{table.label}: {quoted(table.header[index] for index in dated)} could each be the date. Choose with {setting("date")}, or give "none".'
+            f"{table.label}: {quoted(table.header[index] for index in dated)} could each be the date. "
+            f'Choose with {setting("date")}, or give "none".'
         )
     if dated:
         roles.columns["date"] = dated[0]
@@ -224,23 +231,27 @@ def _require_a_metric(roles: Roles, columns: Columns) -> None:
     label, kinds = roles.table.label, {reading.role for reading in roles.readings}
     if not kinds:
         raise Mistake(
-            f"{label}: no column is clearly the conversions. Name one with {setting('conversions')}, or an amount with --value. "
+            f"{label}: no column is clearly the conversions. Name one with {setting('conversions')}, "
+            "or an amount with --value. "
             f"The columns are {quoted(filter(None, roles.table.header), 25)}."
         )
     if "metric" in roles.columns and roles.per_user:
         raise Mistake(
-            f"{label}: rows for each user need a column for each metric, not a column of metric names. Reshape them with "
+            f"{label}: rows for each user need a column for each metric, "
+            "not a column of metric names. Reshape them with "
             f'{setting("query")}, or keep one metric with --where and set {setting("metric")} to "none".'
         )
     if "mean" in kinds and not {"visitors", "variance"} <= roles.columns.keys():
         raise Mistake(f"{label}: a mean needs {setting('visitors')} and {setting('variance')} beside it.")
     if "value" in kinds and not roles.per_user:
         raise Mistake(
-            f"{label}: a sum of values doesn't say how much users differ. Give a row for each user, or {setting('mean')} and --variance."
+            f"{label}: a sum of values doesn't say how much users differ. Give a row for each user, "
+            f"or {setting('mean')} and --variance."
         )
     if kinds > {"count"} and "visitors" not in roles.columns:
         raise Mistake(f"{label}: beside a count, other metrics need {setting('visitors')}.")
     if columns.covariate and not any(reading.covariate is not None for reading in roles.readings):
         raise Mistake(
-            f"{label}: {setting('covariate')} works on a {setting('value')} for each user. A yes/no column can be named as one."
+            f"{label}: {setting('covariate')} works on a {setting('value')} for each user. "
+            "A yes/no column can be named as one."
         )

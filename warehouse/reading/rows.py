@@ -64,7 +64,10 @@ def counted_rows(stage: Stage, tables: list[Roles], *, where: str | None = None,
                 extra,
                 "makes the row longer than the header. Put quotes around any cell that holds the separator.",
             )
-            condition = f"case when not {condition} then false when c{extra} is null or not regexp_matches(c{extra}, '^ *\\d') then true else {shifted} end"
+            condition = (
+                f"case when not {condition} then false when c{extra} is null or not regexp_matches(c{extra}, "
+                f"'^ *\\d') then true else {shifted} end"
+            )
         sql = f"(from {table.sql} where {condition})"
         found.append(Rows(roles, _filtered(stage, roles, sql, moment, where) if where else sql, moment))
     stage.notes += [
@@ -94,13 +97,17 @@ def labels(stage: Stage, rows: Rows, *, one_arm: bool) -> str:
 
 
 def required_label(stage: Stage, table: Table, column: int) -> str:
-    return f"coalesce({cells.label(table, column)}, {cells.complaint(stage, table, column, 'leaves the row without a name. Fill it in, or remove the row.')})"
+    return (
+        f"coalesce({cells.label(table, column)}, "
+        f"{cells.complaint(stage, table, column, 'leaves the row without a name. Fill it in, or remove the row.')})"
+    )
 
 
 def reshaped(stage: Stage, tables: list[Table], query: str) -> Table:
     """The result of the user's own SQL, in which the files are the table `data`."""
     parts = (
-        f"select {listed([*_by_name(table, {}), f'{literal(table.arm)} as source_file'])} from {table.sql} where not {_empty(table)}"
+        f"select {listed([*_by_name(table, {}), f'{literal(table.arm)} as source_file'])} from {table.sql} "
+        f"where not {_empty(table)}"
         for table in tables
     )
     result = stage.new_name()
@@ -127,18 +134,25 @@ def _filtered(stage: Stage, roles: Roles, sql: str, moment: Moment, where: str) 
             converted[column] = cells.number(stage, table, column, role)
     hidden = [(f"c{index}", f'"cell {index}"') for index in range(len(table.header))]
     inner = listed([*(f"{column} as {name}" for column, name in hidden), *_by_name(table, converted)])
-    return f"(select {listed(f'{name} as {column}' for column, name in hidden)} from (select {inner} from {sql}) where ({where}\n))"
+    return (
+        f"(select {listed(f'{name} as {column}' for column, name in hidden)} from (select {inner} "
+        f"from {sql}) where ({where}\n))"
+    )
 
 
 def _by_name(table: Table, converted: dict[int, str]) -> list[str]:
-    """Each column under its heading. Text becomes a number only where that changes no label, as it would 007 or 1.10."""
+    """Each column under its heading. Text becomes a number only where that changes no label, as it would 007
+    or 1.10."""
     selected = {}
     for index, heading in enumerate(table.header):
         value, sample = f"c{index}", {cell.strip() for cell in table.sample[index]} - {""}
         if table.types[index] == "VARCHAR":
             value = f"nullif(tidy(c{index}), '')"
             if sample and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", cell) for cell in sample):
-                value = f"if(contains({value}, '.'), error('A column of whole numbers later has decimals: ' || {value}), {value}::bigint)"
+                value = (
+                    f"if(contains({value}, '.'), error('A column of whole numbers later has decimals: "
+                    f"' || {value}), {value}::bigint)"
+                )
             elif (
                 sample
                 and all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", cell) for cell in sample)
@@ -221,6 +235,7 @@ def require_same_shape(tables: list[Roles]) -> None:
         if shape(roles) != shape(tables[0]):
             first = tables[0]
             raise Mistake(
-                f"{roles.table.label} has {roles.describe()}, but {first.table.label} has {first.describe()}. Give them the same "
+                f"{roles.table.label} has {roles.describe()}, but {first.table.label} has "
+                f"{first.describe()}. Give them the same "
                 f"columns, or name those to use with {setting('conversions')} and the like."
             )

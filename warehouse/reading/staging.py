@@ -76,7 +76,8 @@ class Stage:
         ]
         for column, most, what, option in limits:
             self.connection.execute(
-                f"create or replace table labels as select experiment, {column} as label, count(*) as uses from rows group by all"
+                f"create or replace table labels as select experiment, {column} as label, count(*) as uses "
+                "from rows group by all"
             )
             self.require_at_most(
                 most, what, option, "select experiment, count(distinct lower(label)) as found from labels group by all"
@@ -94,7 +95,8 @@ class Stage:
                 )
                 insert_rows(self.connection, "respelt", others)
                 self.connection.execute(
-                    f"update rows set {column} = usual from respelt where rows.experiment = respelt.experiment and {column} = other"
+                    f"update rows set {column} = usual from respelt "
+                    f"where rows.experiment = respelt.experiment and {column} = other"
                 )
         self.require_at_most(
             MOST_PERIODS, "dates", "date", "select experiment, count(distinct period) as found from rows group by all"
@@ -103,7 +105,8 @@ class Stage:
     def require_at_most(self, most: int, what: str, option: str, counted: str) -> None:
         if over := self.connection.execute(f"from ({counted}) where found > {most} order by all limit 1").fetchone():
             raise Mistake(
-                f'"{over[0]}" has {over[1]:,} {what}; the limit is {most:,}. Check which column is {setting(option)}, or group its values.'
+                f'"{over[0]}" has {over[1]:,} {what}; the limit is {most:,}. '
+                f"Check which column is {setting(option)}, or group its values."
             )
 
 

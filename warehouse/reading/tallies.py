@@ -18,9 +18,11 @@ def tally(stage: Stage, metrics: list[Metric], segments: list[str]) -> list[Metr
 def _insert_counts(stage: Stage, name: str, segments: list[str], rows: str, per: bool) -> None:
     """`rows` has a person's labels, a day, and what they add on it."""
     stage.connection.execute(f"""
-        insert into counts select experiment, {literal(name)}, segment, variant, day, sum(visitors), sum(total), {"sum(per)" if per else "null"}, null
+        insert into counts select experiment, {literal(name)}, segment, variant, day, sum(visitors), sum(total),
+            {"sum(per)" if per else "null"}, null
         from (select *, {each_segment(segments)} as segment from (
-            select experiment, variant{segment_columns(segments)}, day, sum(visitors) as visitors, sum(total) as total, sum(per) as per from ({rows}) group by all
+            select experiment, variant{segment_columns(segments)}, day, sum(visitors) as visitors,
+                sum(total) as total, sum(per) as per from ({rows}) group by all
         )) group by all
     """)
 
@@ -34,7 +36,8 @@ def _count_rate(stage: Stage, metric: Metric, index: int, window: int, segments:
     day = f"period + {window}" if window else "first"
     parts = [f"select {who}, period + {window} as day, 1 as visitors, 0 as total, 0 as per from people"]
     parts += [
-        f"select {who}, {day}, 0, {int(side == 'y')}, {int(side == 'x')} from {_firsts(f'{side}{index}')} join people on person = people.rowid"
+        f"select {who}, {day}, 0, {int(side == 'y')}, {int(side == 'x')} from {_firsts(f'{side}{index}')} "
+        "join people on person = people.rowid"
         for side in "yx"[: 1 + bool(metric.per)]
     ]
     _insert_counts(stage, metric.name, segments, " union all ".join(parts), bool(metric.per))
@@ -47,7 +50,8 @@ def _count_values(stage: Stage, metric: Metric, index: int, window: int, segment
     stage.connection.execute(f"""
         create or replace table moves as
         with running as (
-            select person, value_day, round(sum(y{index}) over so_far, 9) as value, round(sum(x{index}) over so_far, 9) as per
+            select person, value_day, round(sum(y{index}) over so_far, 9) as value, round(sum(x{index}) over so_far,
+                9) as per
             from deeds where y{index} <> 0 or x{index} <> 0 window so_far as (partition by person order by value_day)
         ), steps as (
             select {who}, {f"period + {window}" if window else "value_day"} as day, value, per + {covariate} as partner,
@@ -55,10 +59,13 @@ def _count_values(stage: Stage, metric: Metric, index: int, window: int, segment
             from running join people on person = people.rowid window earlier as (partition by person order by value_day)
         )
         select {who}, day, value, partner, sum(users) as users from (
-            select {who}, period + {window} as day, 0::double as value, {covariate}::double as partner, 1 as users from people
-            union all select {who}, day, unnest([value, old_value]), unnest([partner, old_partner]), unnest([1, -1]) from steps
+            select {who}, period + {window} as day, 0::double as value, {covariate}::double as partner, 1 as users
+                from people
+            union all select {who}, day, unnest([value, old_value]), unnest([partner, old_partner]), unnest([1, -1])
+                from steps
         ) group by all having sum(users) <> 0;
-        insert into frequencies select experiment, {literal(metric.name)}, segment, variant, day, value, partner, sum(users)
+        insert into frequencies select experiment, {literal(metric.name)}, segment, variant, day, value, partner,
+            sum(users)
         from (select *, {each_segment(segments)} as segment from moves) group by all having sum(users) <> 0
     """)
     # The analysis takes its sums from the frequencies. These show on which days there is data, and whether it changed.
@@ -66,7 +73,8 @@ def _count_values(stage: Stage, metric: Metric, index: int, window: int, segment
         stage,
         metric.name,
         segments,
-        f"select {who}, day, users as visitors, users::bigint * round(value * 1e3)::hugeint as total, 0 as per from moves",
+        f"select {who}, day, users as visitors, users::bigint * round(value * 1e3)::hugeint as "
+        "total, 0 as per from moves",
         per=False,
     )
     stage.connection.execute("update counts set total = total / 1e3 where metric = ?", [metric.name])
@@ -85,9 +93,13 @@ def _count_overlaps(stage: Stage, metrics: list[Metric], segments: list[str]) ->
     for step, next_step in sorted(pairs):
         window = max(metrics[rates[name]].window for name in (step, next_step))
         rows = f"""
-            select experiment, variant{segment_columns(segments)}, {f"period + {window}" if window else "greatest(a.first, b.first)"} as day, 0 as visitors, 1 as total, 0 as per
-            from {_firsts(f"y{rates[step]}")} as a join {_firsts(f"y{rates[next_step]}")} as b using (person) join people on person = people.rowid
-            union all select distinct experiment, variant{segment_columns(segments)}, period + {window}, 0, 0, 0 from people
+            select experiment, variant{segment_columns(segments)},
+                {f"period + {window}" if window else "greatest(a.first, b.first)"} as day, 0 as visitors, 1 as total,
+                    0 as per
+            from {_firsts(f"y{rates[step]}")} as a join {_firsts(f"y{rates[next_step]}")} as b using (person)
+                join people on person = people.rowid
+            union all select distinct experiment, variant{segment_columns(segments)}, period + {window}, 0, 0, 0
+                from people
         """
         _insert_counts(stage, overlap_name(step, next_step), segments, rows, per=False)
         overlaps.append(Metric(overlap_name(step, next_step), Kind.OVERLAP, per_user=True, window=window))

@@ -48,7 +48,7 @@ def text_table(stage: Stage, path: Path, label: str, arm: str) -> Table | None:
                 f"{label}: can't be read as {encoding}. Save it as UTF-8, or name its {setting('encoding')}."
             ) from None
 
-    first = [line[:2000] for line in islice(lines(), 40) if line.strip()]
+    first = [line[:2000].replace("\0", "") for line in islice(lines(), 40) if line.strip()]
     body = "".join([line for line in first if not line.startswith(("# ", "#\n", "#-"))] or first)
     dialect = clevercsv.Detector().detect(body, delimiters=list(",;\t|")) if body else None
     separator = (dialect and dialect.delimiter) or ","
@@ -97,9 +97,11 @@ def grid_table(
             csv.writer(file).writerows(chain(body, (row for _, row in reader)))
     columns = listed(f"c{index}: 'VARCHAR'" for index in range(width + 1))
     sql = (
-        f"read_csv({literal(glob.escape(str(path)))}, auto_detect = false, header = false, skip = {skip}, columns = {{{columns}}}, "
+        f"read_csv({literal(glob.escape(str(path)))}, auto_detect = false, header = false, skip = {skip}, "
+        f"columns = {{{columns}}}, "
         f"""delim = {literal(separator)}, quote = '"', escape = '"', null_padding = true, strict_mode = false, """
-        f"compression = 'none', hive_partitioning = false, parallel = {parallel}, buffer_size = {8_000_000 if in_place else 2_100_000})"
+        f"compression = 'none', hive_partitioning = false, parallel = {parallel}, "
+        f"buffer_size = {8_000_000 if in_place else 2_100_000})"
     )
 
     def locate(column: int, cell: str) -> str:
