@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime
 
 from prefect import flow
 
+from liftwatch.errors import Mistake
 from liftwatch.flows.common import RunSummary, bring_up_to_date, opened
 from liftwatch.progress import say
 from liftwatch.tasks.project import publish_site, send_digest
@@ -26,7 +27,11 @@ def daily(project: str, day: date | None = None, resend: bool = False) -> Sealed
 @flow(name="liftwatch-scheduled", persist_result=False)
 def scheduled(project: str) -> None:
     """The daily flow for a deployment, where nobody reads an exit status: it fails if any part did."""
-    summary = daily.fn(project).content
-    if failures := [f"{problem.name}: {problem.detail}" for problem in summary.problems if problem.failed]:
-        raise RuntimeError("\n".join(failures))
+    try:
+        summary = daily.fn(project).content
+        if failures := [f"{problem.name}: {problem.detail}" for problem in summary.problems if problem.failed]:
+            raise Mistake("\n".join(failures))
+    except Mistake as mistake:
+        say(str(mistake))  # Prefect's own logs are off unless --verbose
+        raise
     say(f"Reported {summary.day}.")

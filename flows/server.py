@@ -18,6 +18,7 @@ from pathlib import Path
 
 from liftwatch.errors import Mistake
 from liftwatch.files import writing
+from liftwatch.progress import working
 
 SERVER_SETTINGS = {
     "PREFECT_API_DATABASE_MIGRATE_ON_START": "false",
@@ -72,10 +73,11 @@ def prefect_api(scratch: Path, *, verbose: bool, ui_port: int | None = None) -> 
             if not (port := server.stdout.readline().strip()):
                 raise Mistake(f"Prefect's server can't listen on port {ui_port}. Choose another with --port.")
             os.environ["PREFECT_API_URL"] = url = f"http://127.0.0.1:{int(port)}/api"
-            with _few_collections():
+            with working("Starting"), _few_collections():
                 import prefect.flow_engine  # noqa: F401
-            if not server.stdout.readline():
-                raise Mistake(f"Prefect's server didn't start. See {log.name}; if {home} is damaged, delete it.")
+
+                if not server.stdout.readline():
+                    raise Mistake(f"Prefect's server didn't start. See {log.name}; if {home} is damaged, delete it.")
             yield url
         finally:
             if server.poll() is None and "prefect" in sys.modules:

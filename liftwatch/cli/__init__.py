@@ -35,3 +35,6 @@ def main() -> None:
     except Mistake as mistake:
         say(str(mistake))
         sys.exit(2)
+    except OSError as error:  # a library's own cache or temporary file
+        say(f"{error}. Check the free space, and the permissions of the project and the temporary folder.")
+        sys.exit(2)

@@ -1,6 +1,5 @@
 """The commands that start other processes: the private API, the schedule and Dask."""
 
-import os
 import signal
 import socket
 import subprocess
@@ -38,7 +37,7 @@ def test_a_run_is_quiet_calls_nobody_and_leaves_no_process(tmp_path):
         proxy.setblocking(False)
         with pytest.raises(BlockingIOError):
             proxy.accept()
-    assert [line.split()[0] for line in done.stderr.splitlines()] == ["web:", "Wrote"]
+    assert [line.split()[0] for line in done.stderr.splitlines() if not line.endswith(" s")] == ["web:", "Wrote"]
     assert leftovers(tmp_path) == []
 
 
@@ -120,16 +119,15 @@ def test_an_interrupted_backfill_resumes(project, monkeypatch):
     from liftwatch.refresh import batches
 
     write_project(project.path, web=counts(130, 2))
-    saved, save = [], batches.save
+    saved, save, faults = [], batches.save, [OSError("interrupted")]
 
     def save_until_interrupted(warehouse, batch, *results):
-        if len(saved) == 1 and not os.environ.get("MENDED"):
-            raise OSError("interrupted")
+        if len(saved) == 1 and faults:
+            raise faults.pop()
         saved.append(len(batch.states))
         save(warehouse, batch, *results)
 
     monkeypatch.setattr(batches, "save", save_until_interrupted)
     with pytest.raises(OSError, match="interrupted"):
         project.backfill(28)
-    monkeypatch.setenv("MENDED", "1")
     assert len(project.backfill(28).summaries) == sum(saved) == 130
