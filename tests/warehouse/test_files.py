@@ -279,3 +279,43 @@ def test_a_file_too_large_to_rewrite_reads_the_same(save, monkeypatch):
     monkeypatch.setattr("liftwatch.warehouse.reading.text.LARGE", 1000)
     pd.testing.assert_frame_equal(analyze(path).results, expected)
     assert expected.visitors.item() == 15_000
+
+
+@pytest.mark.parametrize("total", ["All,{},300", "All devices,{},300", "Total,{},300", "DE Total,{},", ",{} Total,"])
+def test_subtotals_are_not_added_to_their_parts(save, total):
+    rows = "".join(f"phone,{arm},1,100,5\ntablet,{arm},2,200,5\n{total.format(arm)},300,10\n" for arm in "AB")
+    assert row(analyze(save(f"device,variant,rank,visitors,conversions\n{rows}\nSource: GA4"))).visitors == 300
+
+
+def test_all_on_its_own_is_a_label(save):
+    rows = "".join(
+        f"{name},{audience},{arm},100,5\n" for name, audience in (("x", "All"), ("y", "Phone")) for arm in "AB"
+    )
+    assert len(analyze(save(f"experiment,audience,{HEADER}{rows}")).results) == 2
+
+
+def test_a_second_table_with_other_columns_is_not_added_to_the_first(save):
+    with pytest.raises(Mistake, match="line 5"):
+        analyze(save(arms("A", "B") + "\n" + arms("A", "B").replace("conversions", "refunds")))
+
+
+def test_a_query_sees_numbers_as_the_file_writes_them_and_no_totals(save):
+    path = save("variant;visitors;conversions\nA;12.400;610\nB;12.350;702\nTotal;24.750;1312")
+    assert row(analyze(path, query="select * from data")).visitors == 12_350
+    path = save("variant\trevenue\nA\t1.200\nA\t900\nB\t1.500\nB\t800\nB\t9.000")
+    assert row(analyze(path, decimal=",", query="select * from data where revenue < 5000")).mean == 1150
+
+
+def test_a_zone_is_never_dropped(save):
+    assert dates_of(analyze(save(dated("Wed, 10 Jun 2026 03:30:00 GMT")), timezone="America/Los_Angeles")) == [
+        "2026-06-09"
+    ]
+    with pytest.raises(Mistake, match="--date-format"):
+        analyze(save(dated("20260610T033000Z")))
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Größe für Käufer", "cp1252"), ("Contrôle élargi", "cp1252"), ("новая кнопка", "cp1251")]
+)
+def test_names_in_a_code_page(save, name, encoding):
+    assert row(analyze(save(arms(*["A", name] * 8).encode(encoding)))).variant == name

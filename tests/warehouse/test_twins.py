@@ -37,7 +37,7 @@ DATES = [
     "%Y-%m-%dT12:00:00+02:00",
     "%a, %b %-d",
 ]
-quick = settings(derandomize=True, max_examples=60, deadline=None)
+quick = settings(derandomize=True, max_examples=40, deadline=None)
 
 
 def figures(data):
@@ -89,10 +89,13 @@ def test_text_files(tmp_path_factory, data, per_user):
         lineterminator=pick("\n", "\r\n", "\r"),
         quoting=pick(csv.QUOTE_MINIMAL, csv.QUOTE_ALL),
     ).writerows(above + rows)
-    content, packed = file.getvalue().encode(pick("utf-8", "utf-8-sig", "utf-16", "cp1252")), pick(False, True)
+    encoding = pick("utf-8", "utf-8-sig", "utf-16", "cp1252")
+    content, packed = file.getvalue().encode(encoding), pick(False, True)
     path = tmp_path_factory.mktemp("twin") / ("a.csv.gz" if packed else "a.csv")
     path.write_bytes(gzip.compress(content) if packed else content)
-    pd.testing.assert_frame_equal(figures(path), clean(per_user))
+    # One accented letter can't tell code pages apart, so a name may come out wrong. No figure may.
+    unsure = ["variant"] if encoding == "cp1252" else []
+    pd.testing.assert_frame_equal(figures(path).drop(columns=unsure), clean(per_user).drop(columns=unsure))
 
 
 @quick

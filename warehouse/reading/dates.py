@@ -14,8 +14,8 @@ from liftwatch.warehouse.reading.staging import MOST_PERIODS, Stage
 from liftwatch.warehouse.reading.table import Table, words
 from liftwatch.warehouse.sql import insert_rows, literal
 
-ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]* ?(Z|UTC|[+-][\d:]+)?)?")
-OFFSET = r"\d:\d\d[\d:.]* ?(Z|UTC|[+-]\d\d:?\d*)$"
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]* ?(Z|UTC|GMT|[+-][\d:]+)?)?")
+OFFSET = r"\d:\d\d[\d:.]* ?(Z|UTC|GMT|[+-]\d\d:?\d*)$"
 CLOCK = r"(,? |T)(at )?(\d\d?:\d\d.*)$"
 THREE_NUMBERS = re.compile(r"(?:[^\W\d]+,? )?(\d\d?)([./-]) ?(\d\d?)\2 ?(\d\d|\d{4})\.?")
 NOT_A_DATE = (
@@ -170,7 +170,7 @@ def _looked_up(stage: Stage, date_column: DateColumn, lookup: str) -> Moment:
             if utc
             else ["%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S.%f"]
         )
-        clock = f"regexp_replace({clock}, ' ?(Z|UTC)$', '+00')" if utc else clock
+        clock = f"regexp_replace({clock}, ' ?(Z|UTC|GMT)$', '+00')" if utc else clock
         value = (
             f"make_timestamp(epoch_us({value}) + epoch_us(try_strptime({clock}, "
             f"{forms})) - epoch_us(timestamp '1900-01-01'))"
@@ -214,9 +214,8 @@ def _parsed(text: str, form: str | None, default: datetime, **order: bool) -> da
             return datetime.strptime(*dated).date()
         if not order and re.fullmatch(r"\d\d?[./-]\d\d?\.?|\d{1,7}(\.\d+)?", text):
             return None  # 03/01 and 202601 could be several things
-        return parser.parse(
-            text, default=default, dayfirst=order.get("dayfirst"), yearfirst=order.get("yearfirst")
-        ).date()
+        parsed = parser.parse(text, default=default, dayfirst=order.get("dayfirst"), yearfirst=order.get("yearfirst"))
+        return None if parsed.tzinfo else parsed.date()  # a zone that got this far would be lost
     except (ValueError, OverflowError):
         return None
 

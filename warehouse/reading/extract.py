@@ -16,14 +16,16 @@ from liftwatch.model.facts import Kind
 from liftwatch.progress import say, working
 from liftwatch.settings import Settings
 from liftwatch.warehouse.reading import cells
+from liftwatch.warehouse.reading.clutter import names_a_total
 from liftwatch.warehouse.reading.counts import stage_counts
 from liftwatch.warehouse.reading.database import query_table
 from liftwatch.warehouse.reading.events import event_roles
 from liftwatch.warehouse.reading.formats import file_tables
 from liftwatch.warehouse.reading.roles import find_roles
-from liftwatch.warehouse.reading.rows import Rows, counted_rows, require_same_shape, reshaped
+from liftwatch.warehouse.reading.rows import Rows, counted_rows, require_same_shape
 from liftwatch.warehouse.reading.staging import Extract, Stage
 from liftwatch.warehouse.reading.table import Table, typed_table
+from liftwatch.warehouse.reading.user_sql import reshaped
 from liftwatch.warehouse.reading.users import Reduced, stage_users
 from liftwatch.warehouse.reading.wide import arms_of
 from liftwatch.warehouse.sql import OFFLINE, literal, one
@@ -91,6 +93,9 @@ def _tables(stage: Stage, part: str, span: Mapping[str, date], frames: Mapping[s
 def _extract(stage: Stage, span: Mapping[str, date], frames: Mapping[str, Any]) -> Extract | None:
     source, has_events = stage.source, bool(stage.source.events) or "events" in frames
     tables = [arm for table in _tables(stage, "path", span, frames) for arm in arms_of(table, source.columns)]
+    if len(tables) > 2:  # a sheet or a set of columns that adds up the arms
+        stage.notes += [f'Left out "{table.arm}", a total.' for table in tables if names_a_total(table.arm)]
+        tables = [table for table in tables if not names_a_total(table.arm)] or tables
     roles = [find_roles(table, source.columns, stage.settings, has_events=has_events) for table in tables]
     roles = [own for own in roles if any(own.table.sample)]
     if not roles:

@@ -14,7 +14,11 @@ from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import SAMPLE_ROWS, Origin, Table
 from liftwatch.warehouse.sql import listed, literal
 
-MISLEADING = ["big5"]  # one accented label, repeated on every row, passes for it
+# The fewer code pages there are to choose from, the less often one accented label passes for another script.
+USUAL_ENCODINGS = [
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+    "cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030",
+]  # fmt: skip
 LARGE = 16_000_000  # bytes; past this, DuckDB reads plain UTF-8 where it lies
 Rows = Callable[[], Iterator[tuple[int, Sequence[str]]]]  # each with its line number; may be called again
 
@@ -27,10 +31,7 @@ def text_table(stage: Stage, path: Path, label: str, arm: str) -> Table | None:
     with opener(path, "rb") as file:
         start = file.read(LARGE)
     encoding = (
-        stage.source.encoding
-        or chardet.detect(
-            start, encoding_era=chardet.EncodingEra.MODERN_WEB, exclude_encodings=MISLEADING, max_bytes=LARGE
-        )["encoding"]
+        stage.source.encoding or chardet.detect(start, include_encodings=USUAL_ENCODINGS, max_bytes=LARGE)["encoding"]
     )
     if encoding is None:
         raise Mistake(f"{label}: this is not text. Save it as CSV, Parquet, JSON or a workbook, with that extension.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from liftwatch.settings import Columns
 from liftwatch.settings.values import folded
+from liftwatch.warehouse.reading.clutter import names_a_total
 from liftwatch.warehouse.reading.roles import USUAL_NAMES
 from liftwatch.warehouse.reading.table import Table
 
@@ -18,7 +19,7 @@ def arms_of(table: Table, columns: Columns) -> list[Table]:
         return [table]
     for name in visitors:
         arms = {
-            folded(arm): arm for heading in table.header if (arm := _beside(name, heading)) and folded(arm) != "total"
+            folded(arm): arm for heading in table.header if (arm := _beside(name, heading)) and not names_a_total(arm)
         }
         longest_first = sorted(arms.values(), key=len, reverse=True)
         owners = [
