@@ -122,13 +122,13 @@ def posteriors(metric: MetricReport, baseline: float | None) -> Chart | None:
     return chart
 
 
-def bootstrap(comparison: Comparison) -> Chart | None:
+def bootstrap(metric: MetricReport, comparison: Comparison) -> Chart | None:
     if comparison.resampled is None:
         return None
     counts, edges = comparison.resampled
     x, within = Axis(edges[0], edges[-1]), say.between(comparison.bootstrap_low, comparison.bootstrap_high, comparison)
     chart = Chart(
-        f"Bootstrap of the lift of {comparison.variant}",
+        f"Bootstrap of the lift in {metric.metric.name}: {comparison.variant}",
         f"95% of resamples lie from {within}.",
         x,
         Axis.over(0.0, counts, margin=0.1),

@@ -50,6 +50,7 @@ def subject(digest: Digest) -> str:
         (silent, f"{silent:,} without data"),
         (len(digest.changes), counted(len(digest.changes), "shift")),
         (len(digest.running), f"{len(digest.running):,} running"),
+        (len(digest.history), f"{len(digest.history):,} from the past"),
     ]
     return f"Experiments, {Calendar.DATE.words(period_of(digest.day))}: " + (
         ", ".join(text for count, text in parts if count) or "nothing new"
@@ -88,6 +89,7 @@ def sections(digest: Digest, most: int) -> list[Section]:
         "Shifts": [line(one, text, "Shift", "wait")._replace(detail="") for one, text in digest.changes],
         "Running": [line(one) for one in digest.running],
         "Decided earlier, still collecting data": [line(one) for one in digest.standing],
+        "Past experiments, newly loaded": [line(one)._replace(detail="") for one in digest.history],
     }
     return [
         Section(title, [_shortened(one) for one in lines[:most]], max(len(lines) - most, 0))

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from datetime import date, timedelta
+from datetime import date
 
 from liftwatch.model.calendar import Calendar, period_of
 from liftwatch.model.news import Digest, Programme, Summary
@@ -13,8 +13,7 @@ from liftwatch.templates import digest as wording
 from liftwatch.templates import links, numbers
 from liftwatch.templates.environment import LABELS, render
 
-RECENT = timedelta(14)  # an experiment that has ended stays above the archive this long
-FEW = 20  # finished totals have no date to go by, so they stay there while they are few
+FEW = 20  # finished totals have no date to go by, so they stay above the archive while they are few
 MOST_DAYS_SHOWN = 60
 
 
@@ -43,10 +42,10 @@ def on_its_own(page: str) -> str:
 def index_page(
     day: date, summaries: Sequence[Summary], problems: Sequence[Problem], programme: Programme, days: list[str]
 ) -> str:
-    lately, undated = str(day - RECENT), sum(not one.last_date for one in summaries)
+    undated = sum(not one.last_date for one in summaries)
     groups: dict[str, list[Summary]] = {"decide": [], "broken": [], "running": [], "archive": []}
     for one in summaries:
-        current = one.status != "ended" or (one.last_date >= lately if one.last_date else undated <= FEW)
+        current = not one.is_long_over(day) and bool(one.status != "ended" or one.last_date or undated <= FEW)
         group = (
             "decide"
             if one.action in DECISIONS

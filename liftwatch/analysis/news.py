@@ -38,6 +38,9 @@ def compose(
         told = known.get((summary.name, ACTION))
         before = told[-1].value if told else ""
         changed, live = before != _action(summary), summary.status != "ended"
+        if changed and not told and summary.is_long_over(day):
+            digest.history.append(summary)
+            continue
         if changed and (
             _is_firm(before) or (before.startswith(Action.NO_DIFFERENCE) and summary.action not in DECISIONS)
         ):
@@ -58,7 +61,7 @@ def compose(
             for topic, low, high, text in summary.changes
             if not _mentions(known.get((summary.name, topic), []), low, high)
         )
-    digest.quiet = not (went_wrong or digest.corrections or digest.decisions or digest.changes)
+    digest.quiet = not (went_wrong or digest.corrections or digest.decisions or digest.changes or digest.history)
     return digest
 
 

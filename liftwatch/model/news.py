@@ -1,10 +1,12 @@
 """What the index and the digest are made from."""
 
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from liftwatch.model.report import Problem
+
+RECENT = timedelta(14)  # for this long, an experiment that has ended still calls for a decision
 
 
 class Summary(NamedTuple):
@@ -27,6 +29,9 @@ class Summary(NamedTuple):
     last_words: str
     warnings: int
     changes: list[tuple[str, int, int, str]]  # (topic, earliest period, latest period, sentence)
+
+    def is_long_over(self, today: date) -> bool:
+        return self.status == "ended" and "" < self.last_date < str(today - RECENT)
 
 
 class Entry(NamedTuple):
@@ -62,6 +67,7 @@ class Digest:
     stale: list[Summary] = field(default_factory=list)
     standing: list[Summary] = field(default_factory=list)  # decided earlier, and still getting data
     running: list[Summary] = field(default_factory=list)
+    history: list[Summary] = field(default_factory=list)  # new to the reader, but long over
     quiet: bool = False
 
     @property

@@ -322,3 +322,13 @@ def test_a_slip_in_undated_totals_goes_when_it_is_mended(project):
         (115, "keep_running"),
         (300, "keep_running"),
     ]
+
+
+def test_history_is_listed_once_and_not_as_a_decision(project):
+    project.write([WINS] * 7)
+    project.run(60)
+    project.run(61)
+    assert [project.mail(number).splitlines()[0].partition(": ")[2] for number in (60, 61)] == [
+        "1 from the past",
+        "nothing new",
+    ]
