@@ -5,6 +5,7 @@ child process that starts while the parent imports Prefect, and ends when its st
 """
 
 import gc
+import logging
 import os
 import secrets
 import socket
@@ -140,6 +141,7 @@ def _serve(home: Path, ui_port: int | None) -> None:
 
     def follow_parent() -> None:
         sys.stdin.read()
+        logging.disable()  # stopping may cancel a flush of task runs, which Prefect logs as an error and then repeats
         server.should_exit = True
         threading.Timer(10, os._exit, [1]).start()
 
