@@ -139,8 +139,7 @@ def _paths(part: str, data: Any, frames: dict[str, Any]) -> list[str]:
         data = pd.DataFrame(data)
     if not hasattr(data, "columns"):
         raise Mistake(f"Give a DataFrame or the path of a file, not a {type(data).__name__}.")
-    named_index = any(level is not None for level in getattr(getattr(data, "index", None), "names", ()))
-    frames[part] = data.reset_index(allow_duplicates=True) if named_index else data
+    frames[part] = data
     return []
 
 

@@ -63,8 +63,9 @@ class Source(Table):
     year: int | None = _optional("The year of the first date, where dates have none.", ge=1000, le=9998)
     decimal: Literal[".", ","] | None = _optional("The decimal mark, where the file leaves it in doubt.")
     encoding: str | None = _optional("The text encoding, where the file leaves it in doubt.")
-    sheet: Names = _optional("Read only this sheet of a workbook.", ())
-    add_files: bool = _optional("Add up files that cover the same days.", False)
+    sheet: Names = _optional("Read only this sheet of a workbook, or this list in a JSON file.", ())
+    fill_down: Names = _optional("Column in which a blank stands for the label above it, as in a pivot table.", ())
+    add_files: bool = _optional("Add up files, or tables in a file, that cover the same days.", False)
     timeout: float = _optional("Seconds that a database query may take.", 600, gt=0)
 
 

@@ -122,6 +122,7 @@ def test_a_bad_count_is_named_with_its_place(save, cell):
         (dated("2026-01-03", "04/01/2026", "05/01/2026"), "not written like the other"),
         (dated("2026-02-27", "2026-02-30"), "line 4"),
         (dated("Oct 11", "Oct 12"), "--year"),
+        (dated("2026-06-10 03:30 IST"), "--date-format"),
     ],
 )
 def test_what_is_in_doubt_is_refused_with_its_cause(save, text, words):
@@ -295,7 +296,7 @@ def test_all_on_its_own_is_a_label(save):
 
 
 def test_a_second_table_with_other_columns_is_not_added_to_the_first(save):
-    with pytest.raises(Mistake, match="line 5"):
+    with pytest.raises(Mistake, match=r"line 5.*another table"):
         analyze(save(arms("A", "B") + "\n" + arms("A", "B").replace("conversions", "refunds")))
 
 
@@ -306,12 +307,19 @@ def test_a_query_sees_numbers_as_the_file_writes_them_and_no_totals(save):
     assert row(analyze(path, decimal=",", query="select * from data where revenue < 5000")).mean == 1150
 
 
-def test_a_zone_is_never_dropped(save):
-    assert dates_of(analyze(save(dated("Wed, 10 Jun 2026 03:30:00 GMT")), timezone="America/Los_Angeles")) == [
-        "2026-06-09"
-    ]
-    with pytest.raises(Mistake, match="--date-format"):
-        analyze(save(dated("20260610T033000Z")))
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Wed, 10 Jun 2026 03:30:00 GMT",
+        "20260610T033000Z",
+        "20260610T1230+0900",
+        "2026-06-10 03:30:00.25 +0000 UTC",
+        "Wed Jun 10 2026 12:30:00 GMT+0900 (Japan Standard Time)",
+        "Jun 10, 2026, 3:30 AM UTC",
+    ],
+)
+def test_a_zone_is_never_dropped(save, written):
+    assert dates_of(analyze(save(dated(written)), timezone="America/Los_Angeles")) == ["2026-06-09"]
 
 
 @pytest.mark.parametrize(

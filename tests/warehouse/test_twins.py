@@ -110,5 +110,5 @@ def test_other_formats(tmp_path_factory, suffix, per_user, dates_as_text):
     elif suffix.startswith("json"):
         frame.to_json(path, orient="records", lines=suffix == "jsonl", date_format="iso")
     else:
-        frame.to_excel(path, index=False, startrow=2)
+        frame.to_excel(path, index=False, startrow=2, engine="odf" if suffix == "ods" else "openpyxl")
     pd.testing.assert_frame_equal(figures(path), clean(per_user))

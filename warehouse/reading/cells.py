@@ -6,8 +6,9 @@ import unicodedata
 import duckdb
 
 from liftwatch.errors import Mistake, setting
+from liftwatch.warehouse.reading.header import ROLE_WORDS
 from liftwatch.warehouse.reading.staging import Stage
-from liftwatch.warehouse.reading.table import Table
+from liftwatch.warehouse.reading.table import Table, words
 from liftwatch.warehouse.sql import listed, literal
 
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*")
@@ -43,6 +44,10 @@ def complaint(stage: Stage, table: Table, column: int, fault: str) -> str:
 def bad_cell(table: Table, column: int, cell: str, fault: str) -> Mistake:
     place = f'in column "{table.header[column]}"' if column < len(table.header) else "after the last column"
     what = f'"{cell.strip()[:60]}"' if cell.strip() else "a blank"
+    if not cell.strip() and table.grid:
+        fault += f" If a blank stands for the label above it, name the column with {setting('fill_down')}."
+    elif words(cell) in ROLE_WORDS:
+        fault += " If another table starts here, give it a file or sheet of its own."
     return Mistake(f"{table.label}, {table.locate(column, cell)}: {what} {place} {fault}")
 
 
@@ -148,9 +153,12 @@ def _decimal_mark(stage: Stage, table: Table, column: int, role: str, whole: boo
     # Every mark has three digits after it: 12.400 is twelve and a bit, or twelve thousand.
     mark = "," if "," in marked[0] else "."
     grouped = {",": ".", ".": ","}[mark]
-    if table.origin == "typed" or (table.origin, mark) == ("comma", ","):
+    if table.origin == "typed":  # but a count of "2.402" was typed as text, unless a database gave it
+        if mark == "," or not whole or stage.source.url:
+            return "."
+    elif (table.origin, mark) == ("comma", ","):
         return "."
-    if whole:
+    elif whole:
         bare = any(cell.isdecimal() for cell in table.sample[column])
         round_ = all(cell.endswith("000") for cell in marked)
         if (table.origin, mark) in (("semicolon", "."), ("other", ",")) or bare or (role == "visitors" and not round_):

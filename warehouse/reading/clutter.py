@@ -4,24 +4,21 @@ import re
 
 from liftwatch.settings.values import folded
 from liftwatch.warehouse.reading import cells
+from liftwatch.warehouse.reading.header import SEARCHED_ROWS
 from liftwatch.warehouse.reading.roles import Roles
-from liftwatch.warehouse.reading.table import Table, words
-from liftwatch.warehouse.sql import literal
+from liftwatch.warehouse.reading.staging import Stage
+from liftwatch.warehouse.reading.table import SAMPLE_ROWS, Table, words
+from liftwatch.warehouse.sql import literal, one
 
 TOTAL = r"((grand|sub) ?)?totals?( \(.*\))?|sum|summe|gesamt(ergebnis)?|overall|average"
 EVERYONE = r"all|\(all\)|all (users|visitors|variants)"
-SUBTOTAL = r"(?i)^((grand|sub) ?)?totals?\b|\btotals?:?$"  # "DE Total", but only on a row with a blank
+SUBTOTAL = re.compile(r"(?i)^((grand|sub) ?)?totals?\b|\btotals?:?$")  # "DE Total", but only on a row with a blank
 
 
-def reasons_to_leave_out(roles: Roles) -> dict[str, str]:
+def reasons_to_leave_out(stage: Stage, roles: Roles) -> dict[str, str]:
     table, columns = roles.table, roles.columns
-    reasons = {"empty or comment row{}": is_empty(table)}
-    if table.overflow and len(named := [index for index, heading in enumerate(table.header) if heading]) > 1:
-        same = " and ".join(f"trim(c{index}) = {literal(table.header[index])}" for index in named)
-        reasons["repeat{} of the header"] = (
-            f"coalesce(c{named[0]} = {literal(table.header[named[0]])} and {same}, false)"
-        )
-    if totals := _totals(roles):
+    reasons = {"empty or comment row{}": is_empty(table), "repeat{} of the header": repeats_header(table)}
+    if totals := _totals(stage, roles):
         reasons["total row{}"] = f"coalesce({' or '.join(f'({test})' for test in totals)}, false)"
     if roles.per_user and "variant" in columns:
         reasons["row{} with no variant"] = f"{cells.label(table, columns['variant'])} is null"
@@ -31,11 +28,21 @@ def reasons_to_leave_out(roles: Roles) -> dict[str, str]:
 def is_empty(table: Table) -> str:
     """No cell has anything, but for a comment, a footer or a code fence in the first."""
     width = len(table.header)
-    if not table.overflow:
+    if not table.grid:
         return f"({' and '.join(f'c{index} is null' for index in range(width))})"
     rest = "".join(f" when c{index} > '!' or trim(c{index}) <> '' then false" for index in range(1, width))
     note = r"^ *$|^#|^```" + (r"|\pL: |\pL+ \pL+ \S" if width > 1 else "")
     return f"case{rest} when c0 is null then true else regexp_matches(c0, '{note}') end"
+
+
+def repeats_header(table: Table) -> str:
+    first = table.grid.heading[0] if table.grid and table.grid.heading else []
+    named = {index: cell.strip() for index, cell in enumerate(first) if cell.strip()}
+    if len(named) < 2:
+        return "false"
+    same = " and ".join(f"""trim(tidy(c{index}), ' "') = tidy({literal(cell)})""" for index, cell in named.items())
+    index, last = named.popitem()  # a quick test first
+    return f"if(contains(c{index}, {literal(last)}), coalesce({same}, false), false)"
 
 
 def says(pattern: str, column: int) -> str:
@@ -46,7 +53,7 @@ def names_a_total(name: str) -> bool:
     return bool(re.fullmatch(f"{TOTAL}|{EVERYONE}", folded(name)))
 
 
-def _totals(roles: Roles) -> list[str]:
+def _totals(stage: Stage, roles: Roles) -> list[str]:
     table, columns = roles.table, roles.columns
     keys = [columns[role] for role in ("date", "variant", "user") if role in columns]
     texts = [index for index, kind in enumerate(table.types) if kind == "VARCHAR" and index != columns.get("metric")]
@@ -55,19 +62,38 @@ def _totals(roles: Roles) -> list[str]:
     tests = []
     for index in texts:
         if index == len(table.header) or index == columns.get("date"):
-            tests += [says(TOTAL, index), f"regexp_matches(c{index}, '{SUBTOTAL}')"]
+            tests += [says(TOTAL, index), f"regexp_matches(c{index}, '{SUBTOTAL.pattern}')"]
         elif index == columns.get("variant"):
             arms = len({folded(cell) for cell in set(table.sample[index])})
             tests += [says(f"{TOTAL}|{EVERYONE}" if arms > 2 else TOTAL, index)] if arms > 1 else []
         elif _sums_its_neighbours(roles, index, pattern := _whole_of(table.header[index])):
             tests.append(says(pattern, index))
     some_blank = " or ".join(f"c{index} is null" for index, heading in enumerate(table.header) if heading)
-    subtotals = [f"regexp_matches(c{index}, '{SUBTOTAL}')" for index in texts if index != columns.get("experiment")]
+    subtotals = [
+        f"regexp_matches(c{index}, '{SUBTOTAL.pattern}')" for index in texts if index != columns.get("experiment")
+    ]
     tests += [f"({some_blank}) and ({' or '.join(subtotals)})"] if subtotals else []
-    if keys:
-        unnamed = " and ".join(f"{cells.label(table, index)} is null" for index in keys)
-        tests += [unnamed] if len(keys) > 1 else [f"{unnamed} and {says(TOTAL, 0)}"] if 0 in texts else []
+    unnamed = " and ".join(f"{cells.label(table, index)} is null" for index in keys)
+    if len(keys) > 1:
+        tests.append(unnamed)
+    elif keys:
+        tests += [f"{unnamed} and {says(TOTAL, 0)}"] if 0 in texts else []
+        tests += _adds_up(stage, roles, keys[0], unnamed, tests)
     return tests
+
+
+def _adds_up(stage: Stage, roles: Roles, key: int, unnamed: str, other_totals: list[str]) -> list[str]:
+    """With one key column, a row that lacks its label is a total only if it is the sum of the rest."""
+    table = roles.table
+    if all(map(str.strip, table.sample[key])) and len(table.sample[key]) < SAMPLE_ROWS - SEARCHED_ROWS:
+        return []
+    size = cells.number(stage, table, roles.columns.get("visitors", roles.readings[0].column), "visitors")
+    no_data = " or ".join(f"coalesce({test}, false)" for test in (is_empty(table), unnamed, *other_totals))
+    total = one(
+        stage.connection,
+        f"select sum(if({no_data}, null, {size})) from {table.sql} having count_if(not ({no_data})) > 1",
+    )
+    return [] if total is None else [f"if({unnamed}, {size} = {total}, false)"]
 
 
 def _whole_of(heading: str) -> str:

@@ -4,7 +4,7 @@ import csv
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
@@ -14,9 +14,9 @@ import duckdb
 
 from liftwatch.errors import Mistake
 from liftwatch.settings.secrets import expanded, scrubbed
+from liftwatch.warehouse.reading.grid import cell_text, grid_table
 from liftwatch.warehouse.reading.staging import Stage
-from liftwatch.warehouse.reading.table import Table, typed_table
-from liftwatch.warehouse.reading.text import cell_text, grid_table
+from liftwatch.warehouse.reading.table import Line, Table, typed_table
 from liftwatch.warehouse.sql import OFFLINE, literal
 
 RETRY_AFTER = (1, 3)  # seconds
@@ -110,15 +110,14 @@ def _from_sqlalchemy(
         driver = connection.connection.dbapi_connection
         on_cancel(getattr(driver, "cancel", None) or getattr(driver, "interrupt", lambda: None))
         found = connection.execution_options(yield_per=20_000).execute(sqlalchemy.text(query).bindparams(*used))
-        writer = csv.writer(file)
-        writer.writerow(found.keys())
-        writer.writerows(map(cell_text, row) for row in found)
+        names = list(found.keys())
+        csv.writer(file).writerows(map(cell_text, row) for row in found)
 
-    def rows() -> Iterator[tuple[int, Sequence[str]]]:
+    def rows() -> Iterator[Line]:
         with result.open(encoding="utf-8", newline="") as file:
-            yield from enumerate(csv.reader(file))
+            yield from enumerate(csv.reader(file), 1)
 
-    table = grid_table(stage, rows, label, label, "typed", "row", headed=True)
+    table = grid_table(stage, rows, label, label, "typed", names=names)
     assert table
     return table
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
+from itertools import chain
 from typing import NamedTuple
 
 from dateutil import parser
@@ -15,8 +16,10 @@ from liftwatch.warehouse.reading.table import Table, words
 from liftwatch.warehouse.sql import insert_rows, literal
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]* ?(Z|UTC|GMT|[+-][\d:]+)?)?")
-OFFSET = r"\d:\d\d[\d:.]* ?(Z|UTC|GMT|[+-]\d\d:?\d*)$"
-CLOCK = r"(,? |T)(at )?(\d\d?:\d\d.*)$"
+ZONE = r" ?(?:Z|UTC|GMT|(?:UTC|GMT)?([+-]\d\d:?\d*)(?: [A-Z]+| \(.*\))?)$"
+OFFSET = rf"(\d:\d\d[\d:.]*( [AaPp][Mm])?|T\d{{4,6}}){ZONE}"
+CLOCK = r"(?:,? (?:at )?(\d\d?:\d\d.*)|T(\d\d:?\d\d.*))$"
+CLOCK_FORMS = ["%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S.%f", "%H%M%S", "%H%M"]
 THREE_NUMBERS = re.compile(r"(?:[^\W\d]+,? )?(\d\d?)([./-]) ?(\d\d?)\2 ?(\d\d|\d{4})\.?")
 NOT_A_DATE = (
     f"is not a date written like the others. Mend it, or say how dates are written with {setting('date_format')}."
@@ -97,7 +100,7 @@ def _self_evident(stage: Stage, date_column: DateColumn) -> Moment | None:
         return None
     numbers, value = [float(text) for text in sample], f"try_cast(trim({cell}) as double)"
     low, high = min(numbers), max(numbers)
-    start = re.search(r"(?i)start date:? *(\d{8})|# *(\d{8}) ?- ?\d{8}", " ".join(table.preamble))
+    start = re.search(r"(?i)start date:? *(\d{8})|# *(\d{8}) ?- ?\d{8}", " ".join(chain(*table.preamble)))
     if start and words(table.header[column]) == "nth day":  # Google Analytics 4
         return checked(f"strptime('{start[1] or start[2]}', '%Y%m%d') + to_days({value}::integer)")
     if 20_000 < low <= high < 80_000:  # a spreadsheet's days since 1900
@@ -106,7 +109,8 @@ def _self_evident(stage: Stage, date_column: DateColumn) -> Moment | None:
         )
     for micros in (1e6, 1e3, 1):  # seconds, milliseconds or microseconds since 1970
         if 5e14 < low * micros <= high * micros < 5e15:
-            return checked(f"make_timestamp(({value} * {micros})::bigint)", utc=True, timed=True)
+            timed = any(number * micros % 86_400e6 for number in numbers)  # pandas writes a plain date as its midnight
+            return checked(f"make_timestamp(({value} * {micros})::bigint)", utc=timed, timed=timed)
     if high > 9999 or any(number % 1 for number in numbers):
         return None
     whole = (
@@ -164,17 +168,13 @@ def _looked_up(stage: Stage, date_column: DateColumn, lookup: str) -> Moment:
     value = f"(select day from {lookup} where spelt = {_date_part(table, column)})"
     timed, utc = (any(re.search(pattern, text) for text in sample) for pattern in (CLOCK, OFFSET))
     if timed:
-        clock = f"coalesce(nullif(regexp_extract(tidy({cell}), '{CLOCK}', 3), ''), '0:00')"
-        forms = (
-            ["%H:%M:%S%z", "%H:%M%z", "%H:%M:%S %z", "%H:%M %z"]
-            if utc
-            else ["%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S.%f"]
-        )
-        clock = f"regexp_replace({clock}, ' ?(Z|UTC|GMT)$', '+00')" if utc else clock
-        value = (
-            f"make_timestamp(epoch_us({value}) + epoch_us(try_strptime({clock}, "
-            f"{forms})) - epoch_us(timestamp '1900-01-01'))"
-        )
+        parts = " || ".join(f"regexp_extract(tidy({cell}), '{CLOCK}', {group})" for group in (1, 2))
+        clock, forms = f"coalesce(nullif({parts}, ''), '0:00')", CLOCK_FORMS
+        if utc:
+            clock = rf"regexp_replace(regexp_replace({clock}, '{ZONE}', ' \1'), ' $', ' +00')"
+            forms = [f"{form} %z" for form in forms]
+        since_midnight = f"epoch_us(try_strptime({clock}, {forms})) - epoch_us(timestamp '1900-01-01')"
+        value = f"make_timestamp(epoch_us({value}) + {since_midnight})"
     return Moment(f"coalesce({value}, {complaint(stage, table, column, NOT_A_DATE)})", Calendar.DATE, utc, timed)
 
 

@@ -21,10 +21,13 @@ from liftwatch.warehouse.reading.counts import stage_counts
 from liftwatch.warehouse.reading.database import query_table
 from liftwatch.warehouse.reading.events import event_roles
 from liftwatch.warehouse.reading.formats import file_tables
+from liftwatch.warehouse.reading.frames import frame_table
+from liftwatch.warehouse.reading.outline import filled_down
 from liftwatch.warehouse.reading.roles import find_roles
 from liftwatch.warehouse.reading.rows import Rows, counted_rows, require_same_shape
+from liftwatch.warehouse.reading.stacked import require_one_table, unstacked
 from liftwatch.warehouse.reading.staging import Extract, Stage
-from liftwatch.warehouse.reading.table import Table, typed_table
+from liftwatch.warehouse.reading.table import Table
 from liftwatch.warehouse.reading.user_sql import reshaped
 from liftwatch.warehouse.reading.users import Reduced, stage_users
 from liftwatch.warehouse.reading.wide import arms_of
@@ -72,12 +75,7 @@ def extracted(
 def _tables(stage: Stage, part: str, span: Mapping[str, date], frames: Mapping[str, Any]) -> list[Table]:
     source = stage.source
     if part in frames:
-        stage.connection.register(f"frame_{part}", frames[part])
-        return [
-            typed_table(
-                stage.connection, f"frame_{part}", "the events frame" if part == "events" else "the frame", stage.name
-            )
-        ]
+        return [frame_table(stage, frames[part], "the events frame" if part == "events" else "the frame", stage.name)]
     if source.url:
         queries = source.events if part == "events" else (source.query or "",)
         return [
@@ -86,7 +84,9 @@ def _tables(stage: Stage, part: str, span: Mapping[str, date], frames: Mapping[s
         ]
     if part == "events":
         return file_tables(stage, source.events)
-    tables = file_tables(stage, source.path, sheets=source.sheet)
+    tables = [
+        filled_down(stage, unstacked(stage, table)) for table in file_tables(stage, source.path, sheets=source.sheet)
+    ]
     return [reshaped(stage, tables, source.query)] if source.query and tables else tables
 
 
@@ -117,6 +117,8 @@ def _extract(stage: Stage, span: Mapping[str, date], frames: Mapping[str, Any]) 
     if one_arm and "variant" not in roles[0].columns:
         stage.notes.append(f"No column is the {setting('variant')}, so this is one arm.")
     rows = counted_rows(stage, roles, where=source.where)
+    for own in rows:
+        require_one_table(stage, own)
     segments = [roles[0].table.header[column] for column in roles[0].segments]
     reduced = _reduce(stage, rows, segments, one_arm, _tables(stage, "events", span, frames) if has_events else None)
     calendar = rows[0].moment.calendar

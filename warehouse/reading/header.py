@@ -1,30 +1,16 @@
-"""Which row of a sheet or text file is the header."""
+"""Which rows of a sheet or text file are the header."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations, zip_longest
 from typing import NamedTuple
 
 from liftwatch.warehouse.reading.roles import USUAL_NAMES
 from liftwatch.warehouse.reading.table import words
 
 SEARCHED_ROWS = 100
-UNITS = {
-    "count",
-    "counts",
-    "number",
-    "n",
-    "#",
-    "%",
-    "unit",
-    "units",
-    "users",
-    "people",
-    "text",
-    "date",
-    "int",
-    "integer",
-    "string",
-}
+UNIT = re.compile(r"(?i)counts?|number|n|#|%|units?|users|people|text|date|int|integer|string|[(\[]\D*[)\]]")
 ROLE_WORDS = {name for names in USUAL_NAMES.values() for name in names}
 
 
@@ -35,37 +21,55 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Sequence[Sequence[str]], named: Collection[str]) -> Header | None:
+    tidy = [[" ".join(cell.split()) for cell in row] for row in rows[: SEARCHED_ROWS + 2]] + [[], []]
+    if (row := _likeliest(tidy[:SEARCHED_ROWS], named)) is None:
+        return None
+    for top in range(max(row - 1, 0), row + 1):
+        if names := _in_two_rows(tidy[top], tidy[top + 1]):
+            # pandas names the index in a third row.
+            if _filled(third := tidy[top + 2]) == third[:1] and known_names(third, named):
+                return Header([third[0], *names[1:]], top, top + 3)
+            return Header(names, top, top + 2)
+    below = _filled(tidy[row + 1])
+    return Header(tidy[row], row, row + 1 + (bool(below) and all(map(UNIT.fullmatch, below))))
+
+
+def known_names(cells: Iterable[str], named: Collection[str]) -> int:
+    """How many of the cells name a column that we know, alone or with a word or two."""
+    known = ROLE_WORDS | set(map(words, named))
+    return sum(
+        cell in known or (len(parts := cell.split()) <= 3 and not known.isdisjoint(parts))
+        for cell in set(map(words, cells))
+    )
+
+
+def _filled(row: Sequence[str]) -> list[str]:
+    return [cell for cell in row if cell]
+
+
+def _likeliest(rows: Sequence[Sequence[str]], named: Collection[str]) -> int | None:
     """The row that names the most columns that we know; failing that, the first full row of words."""
-    known = ROLE_WORDS | {words(name) for name in named}
-
-    def score(index: int) -> tuple[bool, int, int]:
-        cells = [words(cell) for cell in rows[index] if cell.strip()]
-        wordy = sum(not re.fullmatch(r"[\d %]*", cell) for cell in cells)
-        hits = len(
-            {cell for cell in cells if cell in known or (len(parts := cell.split()) <= 3 and known & set(parts))}
-        )
-        return len(cells) > 1, hits, wordy
-
-    filled = [index for index, row in enumerate(rows[:SEARCHED_ROWS]) if any(cell.strip() for cell in row)]
+    filled = {index: cells for index, row in enumerate(rows) if (cells := _filled(row))}
     if not filled:
         return None
+    wordy = {index: sum(not re.fullmatch(r"[\d %]*", words(cell)) for cell in filled[index]) for index in filled}
     # No row after the data has begun can be the header, however apt its words.
-    width = max(len([cell for cell in rows[index] if cell.strip()]) for index in filled)
-    full = (index for index in filled if score(index)[2] < sum(bool(cell.strip()) for cell in rows[index]) == width > 2)
-    row = max(filled[: filled.index(next(full, filled[-1])) + 1], key=score)
-    names = [" ".join(cell.split()) for cell in rows[row]]
-    if row and len({words(name) for name in names if name}) < sum(map(bool, names)):
-        names = _with_groups(names, rows[row - 1])
-    below = [cell.strip().casefold() for cell in (rows[row + 1] if row + 1 < len(rows) else ()) if cell.strip()]
-    units = bool(below) and all(cell in UNITS or re.fullmatch(r"[(\[]\D*[)\]]", cell) for cell in below)
-    return Header(names, row, row + 1 + units)
+    width = max(map(len, filled.values()))
+    data = next((index for index in filled if wordy[index] < len(filled[index]) == width > 2), len(rows))
+    return max(
+        (index for index in filled if index <= data),
+        key=lambda index: (len(filled[index]) > 1, known_names(filled[index], named), wordy[index]),
+    )
 
 
-def _with_groups(names: list[str], above: Sequence[str]) -> list[str]:
-    """Repeated headings take the name that spans them, as "Control" does "visitors" and "conversions"."""
-    repeated, group, result = [words(name) for name in names], "", []
-    for index, name in enumerate(names):
-        own = above[index].strip() if index < len(above) else ""
-        group = own or group
-        result.append(f"{group} {name}".strip() if repeated.count(words(name)) > 1 and name else name or own)
-    return result
+def _in_two_rows(upper: Sequence[str], lower: Sequence[str]) -> list[str] | None:
+    """The names, if the upper headings span the same lower ones: arms over measures, or measures over arms."""
+    span, columns, under = "", [], defaultdict[str, set[str]](set)
+    for above, name in zip_longest(upper, lower, fillvalue=""):
+        span = above.removeprefix("Sum of ") or span
+        columns.append((span, name, name or above))
+        under[span] |= {words(name)} if span and name else set()
+    if not any(len(first & second) > 1 for first, second in combinations(under.values(), 2)):
+        return None
+    repeated = {name for first, second in combinations(under.values(), 2) for name in first & second}
+    return [f"{span} {name}" if words(name) in repeated else alone for span, name, alone in columns]

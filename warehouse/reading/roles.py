@@ -77,7 +77,7 @@ class Roles:
 
     def guess(self, role: str, *, own_name_only: bool = False) -> int | None:
         free = {
-            index: words(name).replace(" ", "")
+            index: words(name).removeprefix("sum of ").replace(" ", "")
             for index, name in enumerate(self.table.header)
             if index not in self.taken
         }

@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
 
 def counted_rows(stage: Stage, tables: list[Roles], *, where: str | None = None, tally: bool = True) -> list[Rows]:
-    reasons = [reasons_to_leave_out(roles) for roles in tables]
+    reasons = [reasons_to_leave_out(stage, roles) for roles in tables]
     kept = [f"not ({' or '.join(own.values())})" for own in reasons]
     dated = [
         DateColumn(roles.table, roles.columns["date"], own)
@@ -53,7 +53,7 @@ def counted_rows(stage: Stage, tables: list[Roles], *, where: str | None = None,
                 f"select case {which} end, count(*) from {table.sql} group by all"
             ).fetchall():
                 left_out[reason] = left_out.get(reason, 0) + rows
-        if table.overflow:  # an unquoted "12,400" pushes every later cell one to the right
+        if table.grid:  # an unquoted "12,400" pushes every later cell one to the right
             extra = len(table.header)
             shifted = cells.complaint(
                 stage,

@@ -12,8 +12,8 @@ from liftwatch.model.calendar import Calendar
 from liftwatch.model.facts import Metric
 from liftwatch.settings import Settings, Source
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.roles import USUAL_NAMES, named_columns
-from liftwatch.warehouse.reading.table import Table, words
+from liftwatch.warehouse.reading.roles import named_columns
+from liftwatch.warehouse.reading.table import Table
 from liftwatch.warehouse.sql import Connection, insert_rows, listed, literal
 
 MOST_VARIANTS, MOST_SEGMENT_VALUES, MOST_PERIODS = 100, 500, 20_000
@@ -56,17 +56,6 @@ class Stage:
 
     def new_file(self) -> Path:
         return self.scratch / self.new_name()
-
-    def looks_like_data(self, table: Table) -> bool:
-        """A sheet of notes has no column of figures that we know."""
-        known = {
-            *map(words, self.named_columns),
-            *(name for role in ("visitors", "conversions", "value", "count", "user") for name in USUAL_NAMES[role]),
-        }
-        return any(
-            words(heading) in known or (len(table.header) > 3 and known & set(words(heading).split()))
-            for heading in table.header
-        )
 
     def tidy_labels(self, segments: list[str]) -> None:
         """Holds the staged `rows` to the limits, and gives labels that differ only in case or spacing one spelling."""

@@ -1,9 +1,9 @@
 """One file, sheet, frame or query result, as SQL sees it."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from liftwatch.settings.values import folded
 from liftwatch.warehouse.sql import Connection, identifier, listed, literal, one
@@ -11,6 +11,16 @@ from liftwatch.warehouse.sql import Connection, identifier, listed, literal, one
 SAMPLE_ROWS = 20_000
 # What the format says about a decimal mark: typed cells are exact; a separator only hints.
 Origin = Literal["typed", "comma", "semicolon", "other"]
+Line = tuple[int, Sequence[str]]  # a row of cells, with its number in the file
+Lines = Callable[[], Iterator[Line]]  # may be called again
+
+
+class Grid(NamedTuple):
+    """A table's cells as they were written. Its SQL has one more column, for any cell past the header's last."""
+
+    heading: Sequence[Sequence[str]]
+    body: Lines
+    unit: str  # what messages call a row
 
 
 @dataclass(frozen=True)
@@ -23,8 +33,9 @@ class Table:
     sample: list[list[str]]  # by column: the first rows, as text
     origin: Origin
     locate: Callable[[int, str], str]  # from a column and a cell to "line 14"
-    preamble: list[str] = field(default_factory=list)  # the rows above the header
-    overflow: bool = False  # one more column holds any cell past the header's last
+    preamble: Sequence[Sequence[str]] = ()  # the rows above the header
+    grid: Grid | None = None
+    stack: Literal["titled", "untitled"] | None = None  # if it was several tables; the last column says which
 
     def find(self, name: str) -> list[int]:
         """Letter case, spaces and underscores don't matter, unless only they tell two columns apart."""
@@ -32,6 +43,11 @@ class Table:
             if found := [index for index, heading in enumerate(self.header) if heading and key(heading) == key(name)]:
                 return found
         return []
+
+    def holds_labels(self, column: int) -> bool:
+        """Or dates, going by the sample; not figures."""
+        cells = [cell for cell in self.sample[column] if cell.strip()]
+        return 2 * sum(bool(re.search(r"[^\W\d_]|\d[./-]\d\d?[./-]\d", cell)) for cell in cells) > len(cells)
 
     def text(self, column: int) -> str:
         return f"c{column}" if self.types[column] == "VARCHAR" else f"c{column}::varchar"
