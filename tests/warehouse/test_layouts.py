@@ -29,6 +29,8 @@ def test_tables_under_different_titles_are_never_added_unasked(save):
     path = save(f"Report\n# Checkout test\n{COUNTS.to_csv(index=False)}\n# Pricing test\n{later.to_csv(index=False)}")
     with pytest.raises(Mistake, match=r'"Checkout test", "Pricing test".*"table_title".*--experiment.*--add-files'):
         analyze(path)
+    with pytest.raises(Mistake, match="table_title"):
+        analyze(path, query="select * from data")
     results = analyze(path, experiment="table_title").results
     assert results[["experiment", "visitors"]].values.tolist() == [["Checkout test", 212], ["Pricing test", 1000]]
     assert row(analyze(path, add_files=True)).visitors == 1212

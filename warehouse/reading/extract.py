@@ -25,7 +25,7 @@ from liftwatch.warehouse.reading.frames import frame_table
 from liftwatch.warehouse.reading.outline import filled_down
 from liftwatch.warehouse.reading.roles import find_roles
 from liftwatch.warehouse.reading.rows import Rows, counted_rows, require_same_shape
-from liftwatch.warehouse.reading.stacked import require_one_table, unstacked
+from liftwatch.warehouse.reading.stacked import require_one_table, require_titles_queried, unstacked
 from liftwatch.warehouse.reading.staging import Extract, Stage
 from liftwatch.warehouse.reading.table import Table
 from liftwatch.warehouse.reading.user_sql import reshaped
@@ -87,7 +87,11 @@ def _tables(stage: Stage, part: str, span: Mapping[str, date], frames: Mapping[s
     tables = [
         filled_down(stage, unstacked(stage, table)) for table in file_tables(stage, source.path, sheets=source.sheet)
     ]
-    return [reshaped(stage, tables, source.query)] if source.query and tables else tables
+    if not (source.query and tables):
+        return tables
+    for table in tables:
+        require_titles_queried(stage, table)
+    return [reshaped(stage, tables, source.query)]
 
 
 def _extract(stage: Stage, span: Mapping[str, date], frames: Mapping[str, Any]) -> Extract | None:

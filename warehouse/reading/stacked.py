@@ -39,26 +39,31 @@ def unstacked(stage: Stage, table: Table) -> Table:
 
 def require_one_table(stage: Stage, rows: Rows) -> None:
     """Unless the settings say what the titles are, or to add the tables up."""
-    table, roles, source = rows.table, rows.roles, stage.source
+    table, roles = rows.table, rows.roles
     title = len(table.header) - 1
-    if not table.stack or source.add_files or title in roles.taken or TITLE in folded(source.where or ""):
+    if not table.stack or title in roles.taken or (table.stack == "untitled" and roles.per_user):
         return
     if table.stack == "titled":
         keys = [roles.columns["experiment"]] if "experiment" in roles.columns else []
-    elif roles.per_user:
-        return
     else:  # pages of one export, or one day's export after another's, have no row in common
         keys = [column for role, column in roles.columns.items() if role not in ("visitors", "variance")]
         keys += [*roles.segments, *(column for column in range(title) if table.holds_labels(column))]
-    clash = one(
-        stage.connection,
-        f"""select list(distinct c{title} order by c{title}) from {rows.sql}
-        group by {listed(f"lower(tidy(c{column}))" for column in keys) or "()"}
-        having count(distinct c{title}) > 1 order by 1 limit 1""",
-    )
-    if clash:
+    _require_apart(stage, table, rows.sql, keys)
+
+
+def require_titles_queried(stage: Stage, table: Table) -> None:
+    if table.stack == "titled" and TITLE not in folded(stage.source.query or ""):
+        _require_apart(stage, table, table.sql, [])
+
+
+def _require_apart(stage: Stage, table: Table, rows: str, keys: list[int]) -> None:
+    title = f"c{len(table.header) - 1}"
+    groups = listed(f"lower(tidy(c{column}))" for column in keys) or "()"
+    shared = f"""select list(distinct {title} order by {title}) from {rows} where {title} is not null
+        group by {groups} having count(distinct {title}) > 1 order by 1 limit 1"""
+    if not stage.source.add_files and (titles := one(stage.connection, shared)):
         raise Mistake(
-            f"{table.label}: the tables {quoted(clash)} have the same header, and may not belong together. "
+            f"{table.label}: the tables {quoted(titles)} have the same header, and may not belong together. "
             f'Say what their titles are: give "{TITLE}" as the {setting("experiment")}, variant, metric or segment. '
             f"To add them up, set {setting('add_files')}."
         )
