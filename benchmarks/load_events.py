@@ -10,7 +10,8 @@ import clevercsv  # noqa: F401
 
 from benchmarks.projects import LAST_DAY
 from liftwatch.refresh.sources import load_source
-from liftwatch.settings.parse import Project, settings_from_keywords
+from liftwatch.settings.keywords import settings_from_keywords
+from liftwatch.settings.project import Project
 from liftwatch.warehouse.connection import Warehouse
 
 if __name__ == "__main__":

@@ -28,10 +28,7 @@ def backfill(
         summaries = publish_site(run, is_news=False).content.summaries
         known = [one.name for one in summaries] + [problem.name for problem in run.problems]
         if experiment is not None and experiment not in known:
-            raise Mistake(
-                f'--experiment is "{experiment}", but no source has it. '
-                f"{suggestion(experiment, known) if known else ''}"
-            )
+            raise Mistake(f'--experiment is "{experiment}", but no source has it. {suggestion(experiment, known)}')
         return Sealed(RunSummary(run.day, summaries, run.problems))
 
 

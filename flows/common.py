@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from liftwatch.model.news import Summary
 from liftwatch.model.report import Problem
 from liftwatch.progress import working
-from liftwatch.refresh.batches import read_batch
-from liftwatch.settings.parse import read_project
+from liftwatch.refresh.batches import read_facts
+from liftwatch.settings.project import read_project
 from liftwatch.tasks.project import Run, find_outdated, load, save
 from liftwatch.tasks.sealed import Sealed
 from liftwatch.tasks.statistics import approximate_tests, bootstrap, check_data, exact_tests, posterior, render, verdict
@@ -30,7 +30,7 @@ def opened(folder: str, day: date | None) -> Iterator[tuple[Run, date]]:
     """The run, and the day that was asked for."""
     project = read_project(Path(folder))
     asked = day or project.yesterday()
-    with sole_writer(project.warehouse, project.lock) as warehouse:
+    with sole_writer(project) as warehouse:
         yield Run(project, warehouse, asked), asked
 
 
@@ -41,7 +41,8 @@ def bring_up_to_date(run: Run, reload: Reload | None = None, *, in_flight: int =
     work, pending = find_outdated(run).content, deque[Any]()
     with working("Analysing", sum(len(batch.states) for batch in work)) as advance:
         for batch in work:
-            prepared: Any = check_data.submit(Sealed((batch, read_batch(run.warehouse, batch), run.project.settings)))
+            experiments = read_facts(run.warehouse, batch.states)
+            prepared: Any = check_data.submit(Sealed((batch, experiments, run.project.settings)))
             figures: Any = [method.submit(prepared) for method in (exact_tests, approximate_tests, posterior)]
             resampled: Any = bootstrap.submit(prepared)
             decided: Any = verdict.submit(prepared, figures, resampled)

@@ -10,7 +10,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from liftwatch.flows.daily import scheduled
 from liftwatch.progress import say
-from liftwatch.settings.parse import Project
+from liftwatch.settings.project import Project
 from liftwatch.templates.links import slug
 from liftwatch.warehouse import news
 from liftwatch.warehouse.connection import sole_writer
@@ -21,7 +21,7 @@ def is_owed(project: Project, now: datetime) -> bool:
     last_due = next(
         CronSim(project.settings.schedule, now.astimezone(ZoneInfo(project.settings.timezone)), reverse=True)
     )
-    with sole_writer(project.warehouse, project.lock) as warehouse, warehouse.transaction() as connection:
+    with sole_writer(project) as warehouse, warehouse.transaction() as connection:
         reported = news.latest_report_day(connection, backfills_too=False)
     return reported is None or reported < last_due.date() - timedelta(1)
 

@@ -16,10 +16,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from liftwatch.errors import Mistake
 from liftwatch.files import writing
 from liftwatch.progress import working
+
+if TYPE_CHECKING:
+    from liftwatch.settings.project import Project
 
 SERVER_SETTINGS = {
     "PREFECT_API_DATABASE_MIGRATE_ON_START": "false",
@@ -32,7 +36,7 @@ SERVER_SETTINGS = {
 
 
 @contextmanager
-def prefect_api(scratch: Path, *, verbose: bool, ui_port: int | None = None) -> Iterator[str]:
+def prefect_api(project: "Project", *, verbose: bool, ui_port: int | None = None) -> Iterator[str]:
     """Yields the API's URL: the user's own if PREFECT_API_URL is set. Enter it before importing Prefect."""
     if not verbose:
         os.environ.update(
@@ -48,10 +52,7 @@ def prefect_api(scratch: Path, *, verbose: bool, ui_port: int | None = None) -> 
         _require_reachable()
         yield url
         return
-    home = scratch / "prefect"
-    with writing(home):
-        home.mkdir(parents=True, exist_ok=True)
-        (scratch / ".gitignore").write_text("*\n")
+    with writing(home := project.make_scratch("prefect")):
         log = (home / "server.log").open("w")
     os.environ["PREFECT_HOME"] = str(home)
     if ui_port is None:  # only this command has any business with it

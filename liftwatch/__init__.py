@@ -7,7 +7,7 @@ from liftwatch.errors import Mistake
 if TYPE_CHECKING:
     from liftwatch.api import analyze
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Mistake", "__version__", "analyze"]
 
 

@@ -16,11 +16,12 @@ from liftwatch.model.report import Problem
 from liftwatch.progress import working
 from liftwatch.refresh import batches, sources
 from liftwatch.refresh.editions import Edition, record_edition
-from liftwatch.settings.parse import Project, settings_from_keywords, source_name
+from liftwatch.settings.keywords import settings_from_keywords, source_name
+from liftwatch.settings.project import Project
 from liftwatch.templates import pages
 from liftwatch.templates.links import page_path
 from liftwatch.templates.summary import summarise
-from liftwatch.warehouse import export, facts
+from liftwatch.warehouse import export
 from liftwatch.warehouse.connection import Warehouse
 
 if TYPE_CHECKING:
@@ -107,13 +108,12 @@ def analyze(
             if problem.failed
             else f"{', '.join(paths) or 'The frame'}: no rows up to the report day, {day}."
         )
-    with warehouse.reading() as connection:
-        sources.require_known_metrics(project.settings, facts.metric_names(connection))
+    sources.require_known_metrics(warehouse, project.settings)
     work, problems = batches.outdated(warehouse, project.settings, period_of(day), has_page=lambda _: False)
     files: dict[str, str] = {}
     with working("Analysing", sum(len(batch.states) for batch in work)) as advance:
         for batch in work:
-            studies, failures = batches.prepare_all(batches.read_batch(warehouse, batch), project.settings)
+            studies, failures = batches.prepare_all(batches.read_facts(warehouse, batch.states), project.settings)
             figures = [
                 method(studies) for method in (methods.exact_tests, methods.approximate_tests, methods.posteriors)
             ]

@@ -9,10 +9,9 @@ from liftwatch.refresh import batches, editions, sources
 from liftwatch.refresh.batches import Batch
 from liftwatch.refresh.editions import Edition
 from liftwatch.send import digest
-from liftwatch.settings.parse import Project
+from liftwatch.settings.project import Project
 from liftwatch.tasks.sealed import Sealed, step
 from liftwatch.tasks.statistics import Rendered
-from liftwatch.warehouse import facts
 from liftwatch.warehouse.connection import Warehouse
 from liftwatch.warehouse.placing import Reload
 
@@ -33,9 +32,7 @@ def load(run: Run, source: str, reload: Reload | None) -> None:
 
 @step
 def find_outdated(run: Run) -> Sealed[list[Batch]]:
-    if not run.problems:  # a source that gave nothing may be the one that has the metric
-        with run.warehouse.transaction() as connection:
-            sources.require_known_metrics(run.project.settings, facts.metric_names(connection))
+    sources.require_known_metrics(run.warehouse, run.project.settings, all_read=not run.problems)
     work, absent = batches.outdated(
         run.warehouse, run.project.settings, period_of(run.day), publish.pages_in(run.project.site)
     )

@@ -168,7 +168,7 @@ def each_day(report: Report, metric: MetricReport) -> Chart | None:
 
 
 def switchpoint(report: Report, change: Change, description: str) -> Chart:
-    metric = next(own.metric for own in report.metrics if own.metric.name == change.metric)
+    metric = report.metric(change.metric)
     words = (
         _lift_words if change.series == "lift" else say.percent if change.series == "split" else _level_words(metric)
     )
@@ -202,7 +202,7 @@ def scatter(traffic: Traffic) -> Chart:
 
 
 def day_fit(report: Report, fit: DayFit) -> Chart:
-    metric = next(own.metric for own in report.metrics if own.metric.name == fit.metric)
+    metric = report.metric(fit.metric)
     heights, edges = fit.histogram
     x, best = Axis(edges[0], edges[-1]), next(iter(fit.curves))
     title = f"How {fit.metric} varies" + (f" from {report.unit} to {report.unit}" if fit.of_days else "")

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from liftwatch.model.calendar import Calendar, period_of
-from liftwatch.model.news import Digest, Summary
+from liftwatch.model.news import Digest, Summary, wins_first
 from liftwatch.model.report import Action
 from liftwatch.templates.environment import LABELS, render
 from liftwatch.templates.links import INDEX, page_path
@@ -71,13 +71,12 @@ def sections(digest: Digest, most: int) -> list[Section]:
             page_path(one.name),
         )
 
-    ranked = sorted(digest.decisions, key=lambda one: list(Action).index(Action(one.action or "")))
     grouped = {
         "Corrections": [
             line(one, f'Correction: we said "{said}". That no longer holds. {one.headline}', "Correction", "fix_data")
             for one, said in digest.corrections
         ],
-        "New decisions": [line(one) for one in ranked],
+        "New decisions": [line(one) for one in wins_first(digest.decisions)],
         "Broken or stale": [
             *(
                 Line(problem.name, "fix_data", "Failed" if problem.failed else "No data", problem.detail)

@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup, escape
 
-from liftwatch.templates import charts, geometry, links, numbers, sentences
+from liftwatch.templates import charts, findings, geometry, links, numbers, sentences
 
 FOLDER = Path(__file__).parent / "html"
 LABELS = {
@@ -39,7 +39,14 @@ def _environment() -> Environment:
     )
     style = re.sub(r"\s*([{};,])\s*|/\*.*?\*/", r"\1", (FOLDER / "style.css").read_text(encoding="utf-8"))
     environment.globals.update(
-        say=numbers, words=sentences, charts=charts, geometry=geometry, links=links, labels=LABELS, style=Markup(style)
+        say=numbers,
+        words=sentences,
+        findings=findings,
+        charts=charts,
+        geometry=geometry,
+        links=links,
+        labels=LABELS,
+        style=Markup(style),
     )
     environment.tests["finite"] = isfinite
     environment.filters["coded"] = _coded

@@ -5,10 +5,12 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import partial
 
 from liftwatch.model.calendar import Calendar, period_of
-from liftwatch.model.news import Digest, Programme, Summary
+from liftwatch.model.news import Digest, Programme, Summary, wins_first
 from liftwatch.model.report import DECISIONS, Action, MetricReport, Problem, Report
+from liftwatch.model.tables import FORMULA, INERT
 from liftwatch.templates import digest as wording
 from liftwatch.templates import links, numbers
 from liftwatch.templates.environment import LABELS, render
@@ -54,7 +56,7 @@ def index_page(
             else "running"
         )
         groups[group if current else "archive"].append(one)
-    groups["decide"].sort(key=lambda one: DECISIONS.index(Action(one.action or "")))
+    groups["decide"] = wins_first(groups["decide"])
     archive = [_archive_row(one) for one in sorted(groups.pop("archive"), key=lambda one: one.last_date, reverse=True)]
     stale = [one for one in summaries if one.status == "stale"]
     return render(
@@ -112,10 +114,7 @@ def _last_days(report: Report, metric: MetricReport) -> list[tuple[str, list[str
 
 
 def _counts(report: Report) -> str:
-    def inert(text: str) -> str:
-        return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
-
-    file = io.StringIO()
+    file, inert = io.StringIO(), partial(FORMULA.sub, INERT)
     periods = [
         "" if report.calendar is Calendar.NONE else report.calendar.text(period) for period in report.periods.tolist()
     ]

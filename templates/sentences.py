@@ -1,13 +1,13 @@
-"""What a report says, in plain sentences."""
+"""What a report says about its verdict, in plain sentences."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from math import isfinite
 
 from liftwatch.model.calendar import Calendar
 from liftwatch.model.facts import ONLY_ARM, Kind
-from liftwatch.model.findings import Change, DayFit, Traffic
-from liftwatch.model.report import Action, Comparison, Design, Estimate, MetricReport, Report, Verdict
+from liftwatch.model.report import Action, Comparison, Design, MetricReport, Report, Verdict
 from liftwatch.templates import numbers as say
+from liftwatch.templates.findings import series_headline
 
 FAULTS = {
     "sample_ratio": "visitors are not split as planned",
@@ -23,7 +23,7 @@ def headline(report: Report) -> str:
     if decision.action is Action.FIX_DATA:
         return f"Fix the data: {FAULTS[next(check.check for check in report.checks if check.outcome == 'fail')]}."
     if decision.action is None:
-        return _series_headline(report)
+        return series_headline(report)
     if lead is None:
         return "Keep running: there is nothing to compare yet."
     who = _who(report, lead)
@@ -48,7 +48,7 @@ def headline(report: Report) -> str:
         return "No difference: nobody has converted."
     if lead.z > lead.boundary:
         return f"No verdict: {who} was ahead, but had less than a full week of data."
-    best = -lead.lift_low if primary.lower_is_better else lead.lift_high
+    best = primary.best_case(lead)
     if not isfinite(best) or best >= (1 if primary.lower_is_better else 10):
         return "No clear difference: there is too little data to rule anything out."
     if best <= 0:
@@ -184,107 +184,6 @@ def agreement(comparison: Comparison, alpha: float) -> str:
         "The tests agree: as a single look, the difference is "
         f"{'beyond' if votes[0] else 'within'} chance at {alpha:g}."
     )
-
-
-def tails(metric: MetricReport, estimates: Mapping[tuple[str, str, str], Estimate]) -> str:
-    pairs = [
-        [estimates.get((metric.metric.name, arm.name, name)) for name in ("sd", "mean_abs_deviation")]
-        for arm in metric.arms
-    ]
-    ratios = [sd.value / deviation.value for sd, deviation in pairs if sd and deviation and deviation.value]
-    if not ratios:
-        return ""
-    heavy = ", so the tails are heavy" if max(ratios) > 1.5 else ""
-    return (
-        f"The standard deviation is {'up to ' * (len(ratios) > 1)}{say.number(max(ratios))} times the mean "
-        f"absolute deviation, against 1.25 for a Gaussian{heavy}."
-    )
-
-
-def change_sentence(report: Report, change: Change, *, brief: bool = False) -> str:
-    metric = next(own.metric for own in report.metrics if own.metric.name == change.metric)
-    arm = "" if change.variant == ONLY_ARM else f" in {change.variant}"
-    subject = {"lift": f"The lift of {change.variant}", "split": f"The share of visitors{arm}"}.get(
-        change.series, f"The level of {change.metric}{arm}"
-    )
-    if not change.clear:
-        return f"{subject} shows no clear change: one is {say.chance(change.probability)} likely."
-    before, after = (
-        say.signed(value)
-        if change.series == "lift"
-        else say.percent(value)
-        if change.series == "split"
-        else say.level(value, metric)
-        for value in (change.before, change.after)
-    )
-    words = report.calendar.words
-    moved = (
-        f"{subject} {'rose' if change.after > change.before else 'fell'} "
-        f"from {before} to {after} around {words(change.period)}"
-    )
-    if brief:
-        return f"{moved}."
-    span = "" if change.low == change.high else f" ({words(change.low)} to {words(change.high)})"
-    trend = " A steady trend fits as well as a step." if change.trend_fits else ""
-    return f"{moved}{span}; a change is {say.chance(change.probability)} likely.{trend}"
-
-
-def notable_changes(report: Report) -> list[Change]:
-    """Every arm's rate moves with the control's, and the checks already speak of the split."""
-    first_arm = report.metrics[0].arms[0].name
-    return [
-        change
-        for change in report.changes
-        if change.clear
-        and change.series != "split"
-        and (change.series == "lift" or change.variant == first_arm or not report.design.randomised)
-    ]
-
-
-def goal_sentence(report: Report, traffic: Traffic) -> str:
-    if traffic.for_goal is None or report.settings.goal is None:
-        return ""
-    needed, low, high = map(say.roughly, traffic.for_goal)
-    basis = "the fitted line" if traffic.goal_from_line else "the average rate"
-    return (
-        f"{say.number(report.settings.goal)} {traffic.metric} need about {needed} visitors ({low} to "
-        f"{high}), going by {basis}."
-    )
-
-
-def above_sentence(report: Report, fit: DayFit) -> str:
-    if not isfinite(fit.prob_above) or report.settings.above is None:
-        return ""
-    limit, arm = (
-        say.level(report.settings.above, report.metrics[0].metric),
-        "" if fit.variant in (None, ONLY_ARM) else f" in {fit.variant}",
-    )
-    share = say.chance(fit.prob_above)
-    share = f"about {share}" if share[0].isdigit() else share
-    subject = (
-        f"On {share} of {report.unit}s the level of {fit.metric}{arm} is"
-        if fit.of_days
-        else f"{share.capitalize()} of values of {fit.metric}{arm} are"
-    )
-    caution = "" if fit.fits_well else " Neither a Beta nor a Gaussian fits well, so go by the share observed."
-    return f"{subject} above {limit}; the share observed is {say.percent(fit.share_above, 2)}.{caution}"
-
-
-def findings(report: Report) -> list[str]:
-    found = [change_sentence(report, change) for change in notable_changes(report)[:3]]
-    found += [goal_sentence(report, traffic) for traffic in report.traffic] + [
-        above_sentence(report, fit) for fit in report.day_fits
-    ]
-    return [sentence for sentence in found if sentence]
-
-
-def _series_headline(report: Report) -> str:
-    primary = report.metrics[0]
-    if changes := notable_changes(report):
-        return change_sentence(report, changes[0], brief=True)
-    each = f" a {report.unit}" if primary.metric.kind is Kind.COUNT and report.calendar is not Calendar.NONE else ""
-    steady = ", with no clear change" if report.changes else ""
-    return f"The average for {primary.metric.name} is {say.arm_level(primary.arms[0], primary)}{each}{steady}."
 
 
 def _who(report: Report, comparison: Comparison) -> str:

@@ -5,7 +5,7 @@ from math import isfinite, nan
 from liftwatch.model.calendar import Calendar
 from liftwatch.model.news import Summary
 from liftwatch.model.report import Report
-from liftwatch.templates import sentences
+from liftwatch.templates import findings, sentences
 
 
 def summarise(report: Report) -> Summary:
@@ -37,9 +37,9 @@ def summarise(report: Report) -> Summary:
                 f"{change.series} {change.metric} {change.variant}",
                 change.low,
                 change.high,
-                sentences.change_sentence(report, change),
+                findings.change_sentence(report, change),
             )
-            for change in sentences.notable_changes(report)
+            for change in findings.notable_changes(report)
             if not report.state.ended
         ],
     )

@@ -4,6 +4,8 @@ import pytest
 
 import liftwatch.tasks  # noqa: F401 (no telemetry from the tests either)
 from liftwatch.flows.server import prefect_api
+from liftwatch.settings import Settings
+from liftwatch.settings.project import Project
 
 pytest.register_assert_rewrite("tests.helpers")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -15,7 +17,7 @@ for inherited in ("PREFECT_API_URL", "PREFECT_PROFILE"):
 def prefect_server(tmp_path_factory):
     """A real Prefect API. Its variables are taken back, so that a command in another process starts its own."""
     before = dict(os.environ)
-    with prefect_api(tmp_path_factory.mktemp("prefect"), verbose=False):
+    with prefect_api(Project(tmp_path_factory.mktemp("prefect"), Settings()), verbose=False):
         variables = {name: value for name, value in os.environ.items() if before.get(name) != value}
         for name in variables.keys() - before.keys():
             del os.environ[name]

@@ -6,9 +6,11 @@ import shlex
 import pytest
 
 from liftwatch.cli import liftwatch
-from liftwatch.settings.parse import TABLES, keywords, read_project
+from liftwatch.model.tables import PUBLIC_TABLES
+from liftwatch.settings.keywords import keywords
+from liftwatch.settings.project import read_project
+from liftwatch.settings.validation import TABLES
 from liftwatch.warehouse.connection import Warehouse
-from liftwatch.warehouse.results import PUBLIC
 from tests.helpers import ROOT, cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,5 +53,5 @@ def test_every_setting_and_output_field_is_documented():
     names = {field.alias or name for table in TABLES for name, field in table.model_fields.items() if field.description}
     assert [name for name in names if f"`{name}`" not in manual("settings", "input")] == []
     with Warehouse().reading() as connection:
-        fields = {row[0] for table in PUBLIC for row in connection.execute(f"describe {table}").fetchall()}
+        fields = {row[0] for table in PUBLIC_TABLES for row in connection.execute(f"describe {table}").fetchall()}
     assert [name for name in fields if f"`{name}`" not in manual("reading-a-report")] == []

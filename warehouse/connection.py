@@ -12,6 +12,7 @@ import duckdb
 from liftwatch.errors import Mistake
 from liftwatch.files import writing
 from liftwatch.progress import working
+from liftwatch.settings.project import Project
 from liftwatch.warehouse.results import prepare_cache
 from liftwatch.warehouse.sql import OFFLINE, Connection, one
 
@@ -29,8 +30,8 @@ def _patience() -> float:
 class Warehouse:
     """A DuckDB file, or with no path a database in memory."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        self.path = path
+    def __init__(self, path: Path | None = None, scratch: Path | None = None) -> None:
+        self.path, self.scratch = path, scratch
         self._memory = None if path else duckdb.connect(config=OFFLINE)
         if self._memory:
             _migrate(self._memory, 0)
@@ -62,20 +63,24 @@ class Warehouse:
 
 
 @contextmanager
-def sole_writer(path: Path, lock: Path) -> Iterator[Warehouse]:
+def sole_writer(project: Project) -> Iterator[Warehouse]:
     """Takes the project's lock, which the system frees if the process dies, and brings the format up to date."""
     from filelock import FileLock, Timeout
 
+    path, scratch = project.warehouse, project.make_scratch("reading")
+    lock = scratch.with_name("lock")
     held = FileLock(lock)
     try:
         with writing(lock), working("Waiting for another run"):
-            lock.parent.mkdir(exist_ok=True)
             try:
                 held.acquire(timeout=_patience())
             except Timeout:
                 raise Mistake(f"{path}: another Liftwatch run is using this project. Try again when it ends.") from None
+        with writing(scratch):
+            for leftover in scratch.iterdir():  # a killed run may have left a source's rows
+                shutil.rmtree(leftover, ignore_errors=True)
         _upgrade(path)
-        yield Warehouse(path)
+        yield Warehouse(path, scratch)
     finally:
         held.release()
 
@@ -130,7 +135,6 @@ def _connect(path: Path, read_only: bool) -> Connection:
                     holder = str(error).partition("held in ")[2].partition(")")[0]
                     raise Unavailable(
                         f"{path}: another program{f', {holder}),' if holder else ''} has it open, "
-                        "such as a notebook or "
-                        "a DuckDB shell. Close that connection and try again."
+                        "such as a notebook or a DuckDB shell. Close that connection and try again."
                     ) from None
                 time.sleep(0.1)

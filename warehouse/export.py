@@ -4,16 +4,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from liftwatch.warehouse.results import PUBLIC
+from liftwatch.model.tables import FORMULA, INERT, PUBLIC_TABLES
 from liftwatch.warehouse.sql import Connection, identifier, listed, literal
-
-FORMULA = r"^([=+\-@\t\r])"  # what makes a spreadsheet run a cell
 
 
 def as_json(connection: Connection, *, all_days: bool) -> bytes:
     tables = (
         f'"{table}":'.encode() + _copied(connection, _query(table, all_days), "format json, array true").strip()
-        for table in PUBLIC
+        for table in PUBLIC_TABLES
     )
     return b"{" + b",\n".join(tables) + b"}\n"
 
@@ -21,7 +19,7 @@ def as_json(connection: Connection, *, all_days: bool) -> bytes:
 def as_csv(connection: Connection, table: str, *, all_days: bool) -> bytes:
     columns = [(identifier(name), kind) for name, kind, *_ in connection.execute(f"describe {table}").fetchall()]
     inert = listed(
-        f"regexp_replace({name}, '{FORMULA}', '''\\1') as {name}" if kind == "VARCHAR" else name
+        f"regexp_replace({name}, {literal(FORMULA.pattern)}, {literal(INERT)}) as {name}" if kind == "VARCHAR" else name
         for name, kind in columns
     )
     return _copied(connection, f"select {inert} from ({_query(table, all_days)})", "format csv, header")

@@ -7,7 +7,8 @@ from math import isfinite
 import numpy as np
 
 from liftwatch.model.news import Summary
-from liftwatch.model.report import Outcome, Report
+from liftwatch.model.report import Outcome, Problem, Report
+from liftwatch.model.tables import PUBLIC_TABLES
 from liftwatch.warehouse.sql import Connection, insert_rows, listed, literal, offer, one
 
 CACHE = {
@@ -29,8 +30,8 @@ CACHE = {
         "experiment varchar, metric varchar, variant varchar, log_lift double, variance double, last_period double"
     ),
     "outcome_fingerprints": "experiment varchar, fingerprint varchar",
+    "problems": "experiment varchar, detail varchar, failed boolean",  # of the last run; or a source's name
 }
-PUBLIC = ("results", "experiments", "checks", "estimates", "switchpoints")
 OUTCOME_TABLES = ("outcomes", "outcome_fingerprints")
 
 
@@ -48,7 +49,7 @@ def fingerprints(connection: Connection, table: str) -> dict[str, str]:
 
 
 def discard(
-    connection: Connection, experiments: Collection[str], tables: Sequence[str] = (*PUBLIC, "summaries")
+    connection: Connection, experiments: Collection[str], tables: Sequence[str] = (*PUBLIC_TABLES, "summaries")
 ) -> None:
     if experiments:
         offer(connection, "outdated", {"experiment": list(experiments)})
@@ -112,6 +113,15 @@ def read_outcomes(connection: Connection) -> list[Outcome]:
 def read_summaries(connection: Connection) -> list[Summary]:
     joined = one(connection, "select string_agg(summary, ',' order by experiment) from summaries")
     return [Summary(*fields) for fields in json.loads(f"[{joined or ''}]")]
+
+
+def save_problems(connection: Connection, problems: Sequence[Problem]) -> None:
+    connection.execute("delete from problems")
+    insert_rows(connection, "problems", problems)
+
+
+def read_problems(connection: Connection) -> list[Problem]:
+    return [Problem(*row) for row in connection.execute("from problems order by all").fetchall()]
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

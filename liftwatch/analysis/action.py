@@ -35,18 +35,13 @@ def decide(study: Study, metrics: list[MetricReport]) -> Decision:
         return Decision(Action.SHIP, winner, second, beats, harms)
     elapsed, least = int(plan.elapsed[-1]), study.settings.min_effect
     week_left = earliest_win(plan.days) - elapsed
-    too_small = [least is not None and week_left <= 0 and best_case(one, sign) < least for one in open_]
+    too_small = [least is not None and week_left <= 0 and primary.best_case(one) < least for one in open_]
     if all(one.verdict is Verdict.INCONCLUSIVE or small for one, small in zip(open_, too_small, strict=True)):
         return Decision(
-            Action.NO_DIFFERENCE, max(open_, key=lambda one: np.nan_to_num(best_case(one, sign))), harms=harms
+            Action.NO_DIFFERENCE, max(open_, key=lambda one: np.nan_to_num(primary.best_case(one))), harms=harms
         )
     only_the_week = week_left > 0 and open_[0].z > open_[0].boundary
     return Decision(Action.WAIT, open_[0], harms=harms, days_left=week_left if only_the_week else plan.days - elapsed)
-
-
-def best_case(comparison: Comparison, sign: int) -> float:
-    """The largest improvement that the interval allows."""
-    return comparison.lift_high if sign > 0 else -comparison.lift_low
 
 
 def _gain(comparison: Comparison, sign: int) -> float:

@@ -7,7 +7,7 @@ import sys
 import click
 
 from liftwatch import __version__
-from liftwatch.cli import one_off, project, setup
+from liftwatch.cli import check, one_off, project, setup
 from liftwatch.errors import Mistake
 from liftwatch.progress import say
 
@@ -19,7 +19,7 @@ def liftwatch() -> None:
 
 
 for command in (
-    setup.demo, setup.init, setup.check, one_off.report, one_off.plan,
+    setup.demo, setup.init, check.check, one_off.report, one_off.plan,
     project.run, project.backfill, project.schedule, project.export, project.forget,
 ):  # fmt: skip
     liftwatch.add_command(command)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_origin
 import click
 
 from liftwatch.settings import MetricSettings
-from liftwatch.settings.parse import keywords
+from liftwatch.settings.keywords import keywords
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -10,13 +10,12 @@ from liftwatch.cli import terminal
 from liftwatch.cli.options import Day, all_days_option, project_option, verbose_option
 from liftwatch.errors import Mistake, suggestion
 from liftwatch.files import write_whole
+from liftwatch.model.tables import PUBLIC_TABLES
 from liftwatch.progress import say, working
-from liftwatch.settings.parse import Project, read_project
+from liftwatch.settings.project import Project, read_project
 
 if TYPE_CHECKING:
     from liftwatch.flows.common import RunSummary
-
-TABLES = ("results", "experiments", "checks", "estimates", "switchpoints")
 
 
 @click.command()
@@ -30,7 +29,7 @@ def run(folder: Path, day: date | None, resend: bool, verbose: bool) -> None:
 
     project = read_project(folder)
     _require_past(project, day, "--date")
-    with prefect_api(project.scratch, verbose=verbose):
+    with prefect_api(project, verbose=verbose):
         from liftwatch.flows.daily import daily
 
         summary = daily(str(project.folder), day, resend).content
@@ -56,7 +55,7 @@ def backfill(
         raise Mistake(
             f"--from is {first}, which is after the last day, {last or project.yesterday()}. Give an earlier day."
         )
-    with prefect_api(project.scratch, verbose=verbose):
+    with prefect_api(project, verbose=verbose):
         from liftwatch.flows import backfill as flows
 
         flow, in_flight = flows.on_dask(dask) if dask else (flows.backfill, 2)
@@ -79,7 +78,7 @@ def schedule(folder: Path, port: int, verbose: bool) -> None:
     from liftwatch.flows.server import prefect_api
 
     project = read_project(folder)
-    with prefect_api(project.scratch, verbose=verbose, ui_port=port) as url:
+    with prefect_api(project, verbose=verbose, ui_port=port) as url:
         from liftwatch.flows.schedule import serve_daily
 
         where = f" Prefect's UI is at {url.removesuffix('/api')}" if url.startswith("http://127.0.0.1") else ""
@@ -94,7 +93,7 @@ def schedule(folder: Path, port: int, verbose: bool) -> None:
 )
 @click.option(
     "--table",
-    type=click.Choice(TABLES),
+    type=click.Choice(PUBLIC_TABLES),
     default="results",
     show_default=True,
     help="For CSV and Parquet; JSON has all five.",
@@ -129,12 +128,11 @@ def forget(experiment: str, folder: Path) -> None:
     from liftwatch.warehouse.connection import sole_writer
 
     project = _with_warehouse(folder)
-    with sole_writer(project.warehouse, project.lock) as warehouse:
+    with sole_writer(project) as warehouse:
         with warehouse.transaction() as connection:
             if experiment not in (known := facts.sizes(connection)):
                 raise Mistake(
-                    f'The warehouse has no experiment "{experiment}". '
-                    f"{suggestion(experiment, sorted(known)) if known else ''}"
+                    f'The warehouse has no experiment "{experiment}". {suggestion(experiment, sorted(known))}'
                 )
             load.forget(connection, experiment)
         if edition := editions.latest_edition(warehouse):

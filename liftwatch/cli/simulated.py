@@ -9,7 +9,7 @@ import numpy as np
 
 from liftwatch.errors import Mistake
 from liftwatch.files import write_whole, writing
-from liftwatch.settings.parse import FILE_NAME
+from liftwatch.settings.project import FILE_NAME
 from liftwatch.stats.resampling import generator
 
 MARK = "# The Liftwatch demo. Every figure is simulated, and `liftwatch demo` rebuilds this folder.\n"

@@ -7,7 +7,7 @@ from typing import Any
 import tomli_w
 
 from liftwatch.api import analyze
-from liftwatch.settings.parse import settings_from_keywords, source_name
+from liftwatch.settings.keywords import settings_from_keywords, source_name
 
 OPENING = "# Liftwatch settings. Paths are relative to this file; ${NAME} reads a secret from the environment.\n"
 TOP = """\

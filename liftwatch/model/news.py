@@ -1,10 +1,11 @@
 """What the index and the digest are made from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from liftwatch.model.report import Problem
+from liftwatch.model.report import DECISIONS, Problem
 
 RECENT = timedelta(14)  # for this long, an experiment that has ended still calls for a decision
 
@@ -32,6 +33,10 @@ class Summary(NamedTuple):
 
     def is_long_over(self, today: date) -> bool:
         return self.status == "ended" and "" < self.last_date < str(today - RECENT)
+
+
+def wins_first(decided: Iterable[Summary]) -> list[Summary]:
+    return sorted(decided, key=lambda one: DECISIONS.index(one.action))
 
 
 class Entry(NamedTuple):

@@ -122,6 +122,10 @@ class MetricReport:
     traffic_saved: float = nan  # by CUPED
     distributions: list[Distribution] = field(default_factory=list)
 
+    def best_case(self, comparison: Comparison) -> float:
+        """The largest improvement that the interval allows."""
+        return -comparison.lift_low if self.lower_is_better else comparison.lift_high
+
     def arm(self, name: str) -> Arm:
         return next(arm for arm in self.arms if arm.name == name)
 
@@ -157,6 +161,9 @@ class Report:
     day_fits: list[DayFit]
     funnel: list[FunnelStep]
     results: dict[str, Array]  # this experiment's rows of the `results` table
+
+    def metric(self, name: str) -> Metric:
+        return next(own.metric for own in self.metrics if own.metric.name == name)
 
     @property
     def unit(self) -> str:

@@ -1,15 +1,15 @@
 """Finding the experiments whose results are out of date, and storing their new ones."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from liftwatch.analysis.programme import ENOUGH_FOR_A_PRIOR, Priors, outcomes_of
+from liftwatch.analysis.programme import ENOUGH_FOR_A_PRIOR, ENOUGH_TO_CORRELATE, Priors, outcomes_of
 from liftwatch.analysis.state import state_of
 from liftwatch.analysis.study import NoDataYet, Study, prepare
-from liftwatch.errors import Mistake, suggestion
+from liftwatch.errors import Mistake, near_miss
 from liftwatch.model.calendar import Calendar, period_of
 from liftwatch.model.facts import Facts, State
 from liftwatch.model.news import Summary
@@ -20,6 +20,7 @@ from liftwatch.warehouse.connection import Warehouse
 from liftwatch.warehouse.sql import Connection
 
 MOST_EXPERIMENTS, MOST_ROWS = 125, 200_000  # in one batch
+MOST_HINTS = 50  # each one compares a name with all the others
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,25 @@ def outdated(
         )
         for group in _grouped(names, sizes)
     ]
-    absent = [name for name in settings.experiments if name not in states and name not in settings.sources]
-    hints = {name: hint if (hint := suggestion(name, states)).startswith("Did") else "" for name in absent[:50]}
-    return batches, [Problem(name, f"no data yet. {hints.get(name, '')}".strip(". "), failed=False) for name in absent]
+    return batches, absent(settings, states)
 
 
-def read_batch(warehouse: Warehouse, batch: Batch) -> list[Facts]:
+def all_stored(warehouse: Warehouse, settings: Settings, today: int) -> list[dict[str, State]]:
+    """Every experiment's state, in groups of a batch's size."""
     with warehouse.transaction() as connection:
-        return facts.read_facts(connection, batch.states)
+        states = {one.name: state_of(one, settings, today) for one in facts.inventory(connection)}
+        return [{name: states[name] for name in group} for group in _grouped(list(states), facts.sizes(connection))]
+
+
+def absent(settings: Settings, stored: Collection[str]) -> list[Problem]:
+    names = [name for name in settings.experiments if name not in stored and name not in settings.sources]
+    hints = {name: near_miss(name, stored) for name in names[:MOST_HINTS]}
+    return [Problem(name, f"no data yet. {hints.get(name, '')}".strip(". "), failed=False) for name in names]
+
+
+def read_facts(warehouse: Warehouse, states: dict[str, State]) -> list[Facts]:
+    with warehouse.transaction() as connection:
+        return facts.read_facts(connection, states)
 
 
 def prepare_all(experiments: Sequence[Facts], settings: Settings) -> tuple[list[Study], list[Problem]]:
@@ -95,12 +107,11 @@ def _refresh_outcomes(
 ) -> None:
     """Done before any results, since one experiment's `shrunk_lift` rests on the outcomes of others."""
     ended = [name for name, state in states.items() if state.ended]
-    wanted = set(ended) if len(ended) >= ENOUGH_FOR_A_PRIOR // 2 else set()
+    wanted = set(ended) if len(ended) >= min(ENOUGH_FOR_A_PRIOR, ENOUGH_TO_CORRELATE) else set()
     saved = results.fingerprints(connection, "outcome_fingerprints")
     results.discard(connection, saved.keys() - wanted, results.OUTCOME_TABLES)
-    for group in _grouped(
-        [name for name in ended if name in wanted and saved.get(name) != prints[name]], sizes, 8 * MOST_EXPERIMENTS
-    ):
+    changed = [name for name in ended if name in wanted and saved.get(name) != prints[name]]
+    for group in _grouped(changed, sizes, 8 * MOST_EXPERIMENTS):
         studies, _ = prepare_all(facts.read_facts(connection, {name: states[name] for name in group}), settings)
         results.save_outcomes(
             connection, [one for study in studies for one in outcomes_of(study)], {name: prints[name] for name in group}

@@ -25,16 +25,11 @@ class Edition:
         return self.log[-1].edition if self.log else 0
 
     def digest(self, since: int | None = None, owner: str | None = None) -> Digest:
-        own = [
-            one
-            for one in self.summaries
-            if owner is None or (address_in(one.owner) or "").casefold() == owner.casefold()
-        ]
-        problems = (
-            self.problems
-            if owner is None
-            else [problem for problem in self.problems if problem.name in {one.name for one in own}]
-        )
+        own, problems = self.summaries, self.problems
+        if owner is not None:
+            own = [one for one in own if (address_in(one.owner) or "").casefold() == owner.casefold()]
+            names = {one.name for one in own}
+            problems = [problem for problem in problems if problem.name in names]
         return compose(self.day, own, problems, self.log, self.yesterdays if since is None else since)
 
 
@@ -50,6 +45,7 @@ def record_edition(warehouse: Warehouse, day: date, problems: Sequence[Problem],
         added = new_entries(summaries, log, quiet=quiet)
         news.add_to_log(connection, day, added)
         news.record_report_day(connection, day, by_backfill=quiet)
+        results.save_problems(connection, problems)
         return Edition(day, summaries, sorted(problems), log + added, news.edition_before(connection, day))
 
 
@@ -57,4 +53,6 @@ def latest_edition(warehouse: Warehouse) -> Edition | None:
     """The experiments as stored, with nothing logged."""
     with warehouse.transaction() as connection:
         day = news.latest_report_day(connection)
-        return Edition(day, results.read_summaries(connection), [], [], 0) if day else None
+        return (
+            Edition(day, results.read_summaries(connection), results.read_problems(connection), [], 0) if day else None
+        )

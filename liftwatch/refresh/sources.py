@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 
-from liftwatch.errors import Mistake, suggestion
+from liftwatch.errors import MISSPELT, Mistake, near_miss, suggestion
 from liftwatch.model.calendar import Calendar, date_of, period_of
 from liftwatch.model.report import Problem
-from liftwatch.settings.parse import Project
+from liftwatch.settings.project import Project
 from liftwatch.settings.schema import EVERY_METRIC, Settings
 from liftwatch.settings.values import folded
 from liftwatch.warehouse import facts, load
@@ -31,19 +31,16 @@ def load_source(
     settings = project.settings
     signature = hashlib.sha256(repr((settings.sources[name], settings.metrics, settings.timezone)).encode()).hexdigest()
     with warehouse.transaction() as connection:
-        stored_through, has_data = (
-            load.resume_from(connection, name, signature),
-            name in facts.sources_with_data(connection),
-        )
+        stored_through = load.resume_from(connection, name, signature)
+        has_data = name in facts.sources_with_data(connection)
     since = None
     if stored_through is not None and reload is None:
-        since = date_of(stored_through) - timedelta(
-            max([LATE_DATA, *(own.lag_days or 0 for own in settings.metrics.values())]) - 1
-        )
+        late = max([LATE_DATA, *(own.lag_days or 0 for own in settings.metrics.values())])
+        since = date_of(stored_through + 1 - late)
     elif stored_through is not None and reload and reload.first is not None:
         since = date_of(min(reload.first, stored_through + 1))
     try:
-        with extracted(project.folder, settings, name, day, since=since, frames=frames) as extract:
+        with extracted(project, name, day, scratch=warehouse.scratch, since=since, frames=frames) as extract:
             if extract is None:
                 return None if has_data else Problem(name, "no data yet", failed=False)
             with warehouse.transaction() as connection:
@@ -58,10 +55,17 @@ def load_source(
     return None
 
 
-def require_known_metrics(settings: Settings, known: list[str]) -> None:
+def require_known_metrics(warehouse: Warehouse, settings: Settings, *, all_read: bool = True) -> None:
     """A misspelt `lower_is_better` would turn a verdict upside down, so it stops the run."""
+    with warehouse.transaction() as connection:
+        stored = facts.metric_names(connection)
     named = [name for name, own in settings.metrics.items() if name != EVERY_METRIC and own.model_fields_set]
     named += [name for plan in settings.plans for name in (*plan.guardrails, *plan.funnel)]
+    known = set(map(folded, stored))
+    if not all_read:  # a source that gave nothing may be the one that has the metric
+        columns = [source.columns for source in settings.sources.values()]
+        known |= {folded(name) for own in columns for name in (*own.conversions, *own.value, *own.count)}
+        named = [name for name in named if near_miss(name, stored, MISSPELT)]
     for name in named:
-        if known and folded(name) not in map(folded, known):
-            raise Mistake(f'The settings name the metric "{name}", but no source has it. {suggestion(name, known)}')
+        if stored and folded(name) not in known:
+            raise Mistake(f'The settings name the metric "{name}", but no source has it. {suggestion(name, stored)}')

@@ -15,7 +15,7 @@ from liftwatch.refresh.editions import Edition
 from liftwatch.send.chat import post
 from liftwatch.send.message import compose_message
 from liftwatch.send.smtp import MailServer
-from liftwatch.settings.parse import Project
+from liftwatch.settings.project import Project
 from liftwatch.settings.values import address_in
 from liftwatch.templates.links import slug
 from liftwatch.warehouse import news

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from liftwatch import Mistake, __version__, analyze
-from liftwatch.settings.parse import read_project
+from liftwatch.settings.project import read_project
 from tests.helpers import ROOT, Folder, cli, daily_frame, day, totals
 
 TOTALS = "arm,people,signups,refunds\nold,9000,450,90\nnew,1000,90,2\n"

@@ -275,8 +275,18 @@ def test_an_experiment_that_cannot_be_analysed_harms_no_other(project):
     assert ([one.name for one in summary.summaries], [one.name for one in summary.problems]) == (["x"], ["y"])
 
 
-def test_a_misspelt_metric_stops_the_run(project):
-    project.configure("[metrics.conversion]\nlower_is_better = true")
+GONE = '[sources.gone]\npath = "gone.tsv"\ncolumns = { conversions = "conversions_7" }\n'
+
+
+def test_a_metric_of_a_failed_source_does_not_stop_the_run(project):
+    project.configure(GONE + "[metrics.refunds]\nlag_days = 1\n[metrics.conversions_7]\nlag_days = 1")
+    project.write([EVEN])
+    assert [one.name for one in project.run(1).summaries] == ["web"]
+
+
+@pytest.mark.parametrize("other_source", ["", GONE])
+def test_a_misspelt_metric_stops_the_run(project, other_source):
+    project.configure(other_source + "[metrics.conversion]\nlower_is_better = true")
     project.write([EVEN])
     with pytest.raises(Mistake, match='Did you mean "conversions"'):
         project.run(1)
@@ -296,6 +306,7 @@ def test_forget_removes_an_experiment_and_only_our_files(project):
     pd.concat([daily_frame([EVEN]).assign(experiment=name) for name in "xy"]).to_csv(
         project.path / "a.csv", index=False
     )
+    project.configure(GONE)
     project.run(1)
     pages = project.path / "site" / "experiments"
     (pages / "kept.html").write_text((pages / "x.html").read_text())
@@ -303,6 +314,15 @@ def test_forget_removes_an_experiment_and_only_our_files(project):
     cli("forget", "x", cwd=project.path)
     assert sorted(path.name for path in pages.iterdir()) == ["kept.html", "y.csv", "y.html"]
     assert "'x'" not in repr(project.stored())
+    assert "gone.tsv: no such file" in project.text()
+
+
+def test_rows_that_a_killed_run_left_behind_are_removed(project):
+    project.write([EVEN])
+    (left := project.path / ".liftwatch" / "reading" / "liftwatch-killed").mkdir(parents=True)
+    (left / "staged_0").write_text("user-17,A,1")
+    project.run(1)
+    assert list(left.parent.iterdir()) == []
 
 
 def test_a_file_that_is_not_ours_is_never_replaced(project):

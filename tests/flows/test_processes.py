@@ -87,7 +87,7 @@ def test_the_schedule_fires_and_stops_on_sigterm(project):
 
 def test_what_is_owed_survives_daylight_saving(project):
     from liftwatch.flows.schedule import is_owed
-    from liftwatch.settings.parse import read_project
+    from liftwatch.settings.project import read_project
 
     project.configure(top='timezone = "Europe/Berlin"\nschedule = "30 2 * * *"')
     project.write([EVEN])

@@ -39,8 +39,8 @@ def test_control_characters_make_no_new_arm(save):
 
 
 def test_case_and_spaces_make_no_new_arm(save):
-    result = row(analyze(save(arms("Control", "control ", "CONTROL") + "B,3000,150")))
-    assert (result.control, result.control_visitors) == ("Control", 3000)
+    result = row(analyze(save(arms("Control", "control ", "CONTROL", "control.") + "B,4000,150")))
+    assert (result.control, result.control_visitors) == ("Control", 4000)
 
 
 @pytest.mark.parametrize(

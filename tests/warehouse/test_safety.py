@@ -11,6 +11,7 @@ import pytest
 
 from benchmarks.kills import survives_kills
 from liftwatch import Mistake
+from liftwatch.settings.project import read_project
 from liftwatch.warehouse import connection
 from tests.helpers import cli, command, day
 
@@ -25,7 +26,7 @@ def loaded(project):
 
 
 def test_a_second_run_waits_and_then_names_the_cause(loaded):
-    with connection.sole_writer(loaded.path / "warehouse.duckdb", loaded.path / ".liftwatch" / "lock"):
+    with connection.sole_writer(read_project(loaded.path)):
         assert (
             "another Liftwatch run"
             in cli("forget", "web", cwd=loaded.path, env={"LIFTWATCH_WAIT": "0.2"}, status=2).stderr

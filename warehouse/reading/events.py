@@ -1,10 +1,9 @@
 """What each row of a per-user table or an events table adds to each metric."""
 
-import difflib
 import re
 from typing import NamedTuple
 
-from liftwatch.errors import Mistake, quoted, setting
+from liftwatch.errors import MISSPELT, Mistake, near_miss, quoted, setting
 from liftwatch.model.facts import Kind, Metric
 from liftwatch.settings.values import folded
 from liftwatch.warehouse.reading import cells
@@ -127,8 +126,8 @@ def require_known_event(stage: Stage, tables: list[Roles], event: str) -> None:
     """An event may not have happened yet, but a near miss of one that has is a misspelling."""
     names = {folded(name): name for events in tables for name in _event_names(stage, events)}
     if folded(event) not in names:
-        if close := difflib.get_close_matches(folded(event), names, n=1, cutoff=0.85):
-            raise Mistake(f'{tables[0].table.label}: no event is named "{event}". Did you mean "{names[close[0]]}"?')
+        if hint := near_miss(event, names.values(), MISSPELT):
+            raise Mistake(f'{tables[0].table.label}: no event is named "{event}". {hint}')
         stage.notes.append(f'No event is named "{event}" yet, only {quoted(names.values()) or "none at all"}.')
 
 

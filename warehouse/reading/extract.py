@@ -14,7 +14,7 @@ from liftwatch.files import writing
 from liftwatch.model.calendar import Calendar, period_of
 from liftwatch.model.facts import Kind
 from liftwatch.progress import say, working
-from liftwatch.settings import Settings
+from liftwatch.settings.project import Project
 from liftwatch.warehouse.reading import cells
 from liftwatch.warehouse.reading.clutter import names_a_total
 from liftwatch.warehouse.reading.counts import stage_counts
@@ -45,21 +45,22 @@ STAGED = """
 
 @contextmanager
 def extracted(
-    folder: Path,
-    settings: Settings,
+    project: Project,
     name: str,
     today: date,
     *,
+    scratch: Path | None = None,
     since: date | None = None,
     frames: Mapping[str, Any] | None = None,
 ) -> Iterator[Extract | None]:
     """None if the source has no rows yet. `frames` may stand in for the source's `path` and `events`."""
-    with writing(Path(tempfile.gettempdir())):
-        scratch = tempfile.TemporaryDirectory(prefix="liftwatch-")
-    with scratch:
-        config = OFFLINE | {"memory_limit": MEMORY, "temp_directory": scratch.name}
-        with duckdb.connect(config=config) as connection, working(f"Reading {name}"), writing(Path(scratch.name)):
-            stage = Stage(connection, Path(scratch.name), folder, name, settings, period_of(today))
+    settings = project.settings
+    with writing(scratch or Path(tempfile.gettempdir())):
+        own = tempfile.TemporaryDirectory(prefix="liftwatch-", dir=scratch)
+    with own:
+        config = OFFLINE | {"memory_limit": MEMORY, "temp_directory": own.name}
+        with duckdb.connect(config=config) as connection, working(f"Reading {name}"), writing(Path(own.name)):
+            stage = Stage(connection, Path(own.name), project.folder, name, settings, period_of(today))
             connection.execute(
                 f"set timezone = {literal(settings.timezone)}; set enable_progress_bar = false; "
                 f"{cells.MACROS}; {STAGED}"

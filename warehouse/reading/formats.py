@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 
 from liftwatch.errors import Mistake
-from liftwatch.settings.parse import stem_of
+from liftwatch.settings.keywords import stem_of
 from liftwatch.warehouse.reading.json_files import json_table
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table, typed_table

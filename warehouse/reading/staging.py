@@ -58,7 +58,7 @@ class Stage:
         return self.scratch / self.new_name()
 
     def tidy_labels(self, segments: list[str]) -> None:
-        """Holds the staged `rows` to the limits, and gives labels that differ only in case or spacing one spelling."""
+        """Holds the staged `rows` to the limits, and spells alike the labels that differ in case, spacing or a stop."""
         limits = [("variant", MOST_VARIANTS, "variants", "variant")]
         limits += [
             (f"s{index}", MOST_SEGMENT_VALUES, f'values of "{name}"', "segment") for index, name in enumerate(segments)
@@ -75,7 +75,7 @@ class Stage:
             for experiment, label in self.connection.execute(
                 "select experiment, label from labels order by uses desc, label = upper(label), label"
             ).fetchall():
-                spellings[experiment, folded(label)].append(label)
+                spellings[experiment, folded(label).rstrip(".")].append(label)
             if others := [
                 (experiment, other, usual) for (experiment, _), (usual, *rest) in spellings.items() for other in rest
             ]:
