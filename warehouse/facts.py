@@ -32,16 +32,16 @@ def inventory(connection: Connection) -> list[Inventory]:
         ), digests as (
             select experiment, sum(digest) as digest from (
                 select experiment, hash(metric, segment, variant, period, visitors, total, per, squares) as digest
-                    from counts
+                from counts
                 union all select experiment, hash(metric, segment, variant, period, value, partner, users)
-                    from frequencies
+                from frequencies
                 union all select experiment, hash(metrics) from metrics
                 union all select experiment, hash(feeds) from feeds
             ) group by all
         )
         select experiment, calendar, period, first, last,
-               if(periods > 1 and last - first >= 7 * (periods - 1), (last - first) // (periods - 1), 1),
-                   window_days, digest
+               if(periods > 1 and last - first >= 7 * (periods - 1), (last - first) // (periods - 1), 1) as step,
+               window_days, digest
         from spans join digests using (experiment) join first_loads using (experiment)
         join (select distinct experiment, calendar from feeds) using (experiment)
         join (select experiment, max(window_days) as window_days from metrics group by all) using (experiment)
@@ -52,20 +52,13 @@ def inventory(connection: Connection) -> list[Inventory]:
 
 def sizes(connection: Connection) -> dict[str, int]:
     """Rows for each experiment, as a measure of the work."""
-    query = (
-        "select experiment, count(*) from (select experiment from counts union all select experiment "
-        "from frequencies) group by all"
-    )
-    return dict(connection.execute(query).fetchall())
+    rows = "select experiment from counts union all select experiment from frequencies"
+    return dict(connection.execute(f"select experiment, count(*) from ({rows}) group by all").fetchall())
 
 
 def metric_names(connection: Connection) -> list[str]:
-    return [
-        name
-        for (name,) in connection.execute(
-            "select distinct metric from metrics where kind <> 'overlap' order by 1"
-        ).fetchall()
-    ]
+    query = "select distinct metric from metrics where kind <> 'overlap' order by 1"
+    return [name for (name,) in connection.execute(query).fetchall()]
 
 
 def sources_with_data(connection: Connection) -> set[str]:

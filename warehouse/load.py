@@ -24,12 +24,11 @@ def store(
     connection.execute("""
         create or replace temp view own_counts as from counts where source = getvariable('source');
         create or replace temp table loading as
-        select experiment, calendar as was, coalesce(snapshots, false) as snapshots, first_stored, last_stored,
-            first_new, last_new
-        from (select experiment, min(period) as first_new, max(period) as last_new from new_counts group by all)
+        with new as (select experiment, min(period) as first_new, max(period) as last_new from new_counts group by 1),
+        old as (select experiment, min(period) as first_stored, max(period) as last_stored from own_counts group by 1)
+        select new.*, first_stored, last_stored, calendar as was, coalesce(snapshots, false) as snapshots
+        from new left join old using (experiment)
         left join (from feeds where source = getvariable('source')) using (experiment)
-        left join (select experiment, min(period) as first_stored, max(period) as last_stored from own_counts
-            group by all) using (experiment)
     """)
     if extract.calendar is Calendar.NONE:
         place_totals(connection, extract, today, daily=reload is None)
@@ -73,9 +72,8 @@ def _take_over(connection: Connection, source: str, sources: Collection[str]) ->
     for rival, experiment in rivals.fetchall():
         if rival in sources:
             raise Mistake(
-                f'Sources "{source}" and "{rival}" both have "{experiment}" for the same metric '
-                "and day. Read both in one "
-                "source, with `add_files` if they should be added, or leave it out of one with `where`."
+                f'Sources "{source}" and "{rival}" both have "{experiment}" for the same metric and day. Read both in '
+                "one source, with `add_files` if they should be added, or leave it out of one with `where`."
             )
         for table in ("counts", "frequencies"):
             connection.execute(f"delete from {table} where source = ? and {same_day}", [rival])
@@ -92,8 +90,7 @@ def _describe(connection: Connection, extract: Extract, today: int) -> None:
     insert_rows(connection, "crossovers", list((extract.crossovers or {}).items()))
     connection.execute(f"""
         create or replace temp table described as
-        select distinct getvariable('source'), loading.experiment, position, metric, kind, per: new_metrics.per,
-            covariate,
+        select distinct getvariable('source'), loading.experiment, position, metric, kind, new_metrics.per, covariate,
                if(snapshots, true, cumulative), per_user, by_exposure and not snapshots, window_days
         from loading, new_metrics
         -- A metric whose first window is still open has no rows, but keeps its place.
@@ -101,12 +98,13 @@ def _describe(connection: Connection, extract: Extract, today: int) -> None:
         -- A metric that is no longer read keeps its days, behind those that are.
         update metrics set position = position + 10000
         where source = getvariable('source') and position < 10000 and experiment in (select experiment from described);
-        delete from metrics where source = getvariable('source') and (experiment, metric) in (select experiment,
-            metric from described);
+        delete from metrics
+        where source = getvariable('source') and (experiment, metric) in (select experiment, metric from described);
         insert into metrics from described;
-        delete from metrics where (source, experiment) not in (select distinct source, experiment from counts)
-        or (position >= 10000 or not per_user) and (source, experiment, metric) not in (select distinct source,
-            experiment, metric from counts);
+        delete from metrics
+        where (source, experiment) not in (select distinct source, experiment from counts)
+           or (position >= 10000 or not per_user)
+              and (source, experiment, metric) not in (select distinct source, experiment, metric from counts);
 
         delete from feeds where source = getvariable('source') and experiment in (select experiment from loading);
         insert into feeds
@@ -114,8 +112,8 @@ def _describe(connection: Connection, extract: Extract, today: int) -> None:
                if({extract.crossovers is not None}, coalesce(users, 0), null)
         from loading left join crossovers using (experiment);
         delete from feeds where (source, experiment) not in (select source, experiment from metrics);
-        insert into first_loads select experiment, {today} from (select experiment
-            from feeds except select experiment from first_loads);
+        insert into first_loads
+        select experiment, {today} from (select experiment from feeds except select experiment from first_loads);
     """)
 
 
@@ -130,7 +128,6 @@ def _require_one_form(connection: Connection) -> None:
     )
     if mixed is not None:
         raise Mistake(
-            f'Another source has "{mixed}" in another form (dates, running totals '
-            "or kind of metric). Make them agree, or "
-            "start afresh with `liftwatch forget`."
+            f'Another source has "{mixed}" in another form (dates, running totals or kind of metric). '
+            "Make them agree, or start afresh with `liftwatch forget`."
         )

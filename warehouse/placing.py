@@ -53,15 +53,15 @@ def place_days(connection: Connection, extract: Extract, reload: Reload | None, 
         )
     if not extract.whole_days:  # a rolling export cuts its first day short
         first_day = """
-            select experiment, period, metric, (sum(visitors), sum(total)) as counted from {} join loading
-                using (experiment)
+            select experiment, period, metric, (sum(visitors), sum(total)) as counted
+            from {} join loading using (experiment)
             where period = first_new and segment = '' and first_stored < first_new and first_new < last_new group by all
         """
         _drop_new(
             connection,
             f"""select experiment, period from ({first_day.format("new_counts")}) as new
             join ({first_day.format("own_counts")}) as old using (experiment, period, metric)
-                where new.counted < old.counted""",
+            where new.counted < old.counted""",
         )
     _delete_stored(connection, "(old.experiment, period) in (select distinct experiment, period from new_counts)")
 
@@ -83,9 +83,8 @@ def _replace_from_the_start(connection: Connection, extract: Extract, settings: 
     for (experiment, first), share in lost.items():
         if share > STRAY_USERS:
             raise Mistake(
-                f'The users of "{experiment}" now start on {extract.calendar.words(first)}, '
-                "later than those stored. Rows "
-                "for each user must reach back to the experiment's start. Put the older ones back, or set `start`."
+                f'The users of "{experiment}" now start on {extract.calendar.words(first)}, later than those stored. '
+                "Rows for each user must reach back to the experiment's start. Put the older ones back, or set `start`."
             )
     _delete_stored(connection, "true")
 
@@ -100,8 +99,8 @@ def place_totals(connection: Connection, extract: Extract, today: int, *, daily:
     # Totals that a file has since taken back were a slip, not an earlier day's state.
     connection.execute(f"""
         create or replace temp table compared as
-        select experiment, old.period, bool_or(new.visitors <> old.visitors
-            or abs(new.total - old.total) > 1e-6) as moved,
+        select experiment, old.period,
+               bool_or(new.visitors <> old.visitors or abs(new.total - old.total) > 1e-6) as moved,
                not {extract.from_database} and coalesce(bool_or(
                    (new.visitors, new.total + 1e-6) < (old.visitors, old.total) and new.visitors is not null
                    or (experiment, variant) not in (select experiment, variant from new_counts)
@@ -118,9 +117,10 @@ def place_totals(connection: Connection, extract: Extract, today: int, *, daily:
                   on compared.experiment = loading.experiment and period = last_stored)
         )
         select *, if(was is null or snapshots and ({extract.from_database} or moved), {today}, last_stored) as placed
-            from decided;
-        delete from counts where source = getvariable('source') and (experiment, period) in (select experiment,
-            period from compared where mended);
+        from decided;
+
+        delete from counts where source = getvariable('source')
+            and (experiment, period) in (select experiment, period from compared where mended);
         -- Frequencies are changes from day to day, so a dropped day's are netted into the new day's.
         update frequencies set period = placed from loading
         where source = getvariable('source') and frequencies.experiment = loading.experiment

@@ -277,7 +277,7 @@ def test_a_file_too_large_to_rewrite_reads_the_same(save, monkeypatch):
     )
     path = save("\ufeff" + text.replace("\r", "").replace("\n", "\r\n") + "Total;;4286\r\n", "in [brackets].csv")
     expected = analyze(path).results
-    monkeypatch.setattr("liftwatch.warehouse.reading.text.LARGE", 1000)
+    monkeypatch.setattr("liftwatch.warehouse.reading.opening.text.LARGE", 1000)
     pd.testing.assert_frame_equal(analyze(path).results, expected)
     assert expected.visitors.item() == 15_000
 

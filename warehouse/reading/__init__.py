@@ -1,4 +1,4 @@
 """From files, frames and queries to an extract of counts. Cells are read as text and converted by their role.
 
-formats, frames, database -> table -> stacked, outline, wide -> roles -> cells, dates -> counts | users -> extract
+`extract` runs the steps: opening -> layout -> roles -> values -> reducing
 """

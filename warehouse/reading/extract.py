@@ -15,22 +15,23 @@ from liftwatch.model.calendar import Calendar, period_of
 from liftwatch.model.facts import Kind
 from liftwatch.progress import say, working
 from liftwatch.settings.project import Project
-from liftwatch.warehouse.reading import cells
-from liftwatch.warehouse.reading.clutter import names_a_total
-from liftwatch.warehouse.reading.counts import stage_counts
-from liftwatch.warehouse.reading.database import query_table
-from liftwatch.warehouse.reading.events import event_roles
-from liftwatch.warehouse.reading.formats import file_tables
-from liftwatch.warehouse.reading.frames import frame_table
-from liftwatch.warehouse.reading.outline import filled_down
+from liftwatch.warehouse.reading.layout.clutter import names_a_total
+from liftwatch.warehouse.reading.layout.outline import filled_down
+from liftwatch.warehouse.reading.layout.rows import Rows, counted_rows, require_same_shape
+from liftwatch.warehouse.reading.layout.stacked import require_one_table, require_titles_queried, unstacked
+from liftwatch.warehouse.reading.layout.user_sql import reshaped
+from liftwatch.warehouse.reading.layout.wide import arms_of
+from liftwatch.warehouse.reading.opening.database import query_table
+from liftwatch.warehouse.reading.opening.formats import file_tables
+from liftwatch.warehouse.reading.opening.frames import frame_table
+from liftwatch.warehouse.reading.reducing.counts import stage_counts
+from liftwatch.warehouse.reading.reducing.events import event_roles
+from liftwatch.warehouse.reading.reducing.users import Reduced, stage_users
 from liftwatch.warehouse.reading.roles import find_roles
-from liftwatch.warehouse.reading.rows import Rows, counted_rows, require_same_shape
-from liftwatch.warehouse.reading.stacked import require_one_table, require_titles_queried, unstacked
 from liftwatch.warehouse.reading.staging import Extract, Stage
 from liftwatch.warehouse.reading.table import Table
-from liftwatch.warehouse.reading.user_sql import reshaped
-from liftwatch.warehouse.reading.users import Reduced, stage_users
-from liftwatch.warehouse.reading.wide import arms_of
+from liftwatch.warehouse.reading.values import cells
+from liftwatch.warehouse.reading.values.complaints import explained
 from liftwatch.warehouse.sql import OFFLINE, literal, one
 
 MEMORY = "640MB"  # past this, DuckDB works on disk
@@ -68,7 +69,7 @@ def extracted(
             try:
                 extract = _extract(stage, {"since": since or BEGINNING, "until": today}, frames or {})
             except duckdb.Error as error:
-                raise cells.explained(stage, error) from None
+                raise explained(stage, error) from None
         say(f"{name}: {' '.join(dict.fromkeys(stage.notes))}")
         yield extract
 

@@ -8,35 +8,9 @@ from liftwatch.errors import Mistake, quoted, setting, suggestion
 from liftwatch.settings import Columns, Settings
 from liftwatch.settings.schema import EVERY_METRIC
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.table import Table, words
+from liftwatch.warehouse.reading.names import USUAL_NAMES, words
+from liftwatch.warehouse.reading.table import Table
 
-# The role's own name comes first, and wins over the others.
-USUAL_NAMES = {
-    role: names.split(", ")
-    for role, names in {
-        "variant": "variant, variation, group, version, arm, bucket, treatment, condition, test group, ab group,"
-        " variant name, variant id, variation name, variation id, experiment group, experiment "
-        "variant",
-        "user": "user, user id, userid, uid, visitor, visitor id, customer id, client id, user pseudo id, "
-        "anonymous id, distinct id",
-        "visitors": "visitors, users, sessions, visits, impressions, pageviews, page views, views, n, trials, "
-        "exposures, participants, sample size, total users, active users, unique visitors, unique "
-        "users, recipients",
-        "conversions": "conversions, converted, conversion, convert, successes, signups, sign ups, purchases, "
-        "purchased, orders, clicks, clicked, key events, converters",
-        "date": "date, day, time, timestamp, datetime, week, month, year, period, day index, nth day, event "
-        "date, event time, event timestamp, exposure date, exposure time, exposed at, first exposure,"
-        " assigned at, ts, dt, ds",
-        "experiment": "experiment, experiment id, experiment name, experiment key, test name, test id",
-        "metric": "metric, metric name",
-        "segment": "segment",
-        "value": "value, revenue, amount",
-        "mean": "mean",
-        "variance": "variance",
-        "count": "count",
-        "event": "event, event name, name, event type, action",
-    }.items()
-}
 MEASURES = ("conversions", "value", "count", "mean")
 DATE_LIKE = re.compile(r"\d{4}-\d\d-\d\d.*|\d{1,4}([./-])\d\d?\1\d{2,4}")
 
@@ -149,8 +123,7 @@ def find_roles(table: Table, columns: Columns, settings: Settings, *, has_events
 
 
 def wanted_metrics(columns: Columns, settings: Settings, table: Table | None) -> list[tuple[str, str, str]]:
-    """(name, role, column) for each metric that the settings name. Those from [metrics] and funnels,
-    where the table has them."""
+    """(name, role, column) for each metric named. Those in [metrics] and funnels count if the table has them."""
     listed = [(name, role, name) for role in ("conversions", "value", "count") for name in getattr(columns, role)]
     listed += [(columns.mean, "mean", columns.mean)] if columns.mean else []
     defined = [
@@ -232,14 +205,12 @@ def _require_a_metric(roles: Roles, columns: Columns) -> None:
     if not kinds:
         raise Mistake(
             f"{label}: no column is clearly the conversions. Name one with {setting('conversions')}, "
-            "or an amount with --value. "
-            f"The columns are {quoted(filter(None, roles.table.header), 25)}."
+            f"or an amount with --value. The columns are {quoted(filter(None, roles.table.header), 25)}."
         )
     if "metric" in roles.columns and roles.per_user:
         raise Mistake(
-            f"{label}: rows for each user need a column for each metric, "
-            "not a column of metric names. Reshape them with "
-            f'{setting("query")}, or keep one metric with --where and set {setting("metric")} to "none".'
+            f"{label}: rows for each user need a column for each metric, not a column of metric names. Reshape them "
+            f'with {setting("query")}, or keep one metric with --where and set {setting("metric")} to "none".'
         )
     if "mean" in kinds and not {"visitors", "variance"} <= roles.columns.keys():
         raise Mistake(f"{label}: a mean needs {setting('visitors')} and {setting('variance')} beside it.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from liftwatch.settings.values import folded
+from liftwatch.warehouse.reading.names import words
 from liftwatch.warehouse.sql import Connection, identifier, listed, literal, one
 
 SAMPLE_ROWS = 20_000
@@ -51,10 +52,6 @@ class Table:
 
     def text(self, column: int) -> str:
         return f"c{column}" if self.types[column] == "VARCHAR" else f"c{column}::varchar"
-
-
-def words(heading: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+|%", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))))
 
 
 def typed_table(connection: Connection, relation: str, label: str, arm: str) -> Table:

@@ -9,13 +9,13 @@ from liftwatch.errors import Mistake, setting
 from liftwatch.model.calendar import Calendar
 from liftwatch.model.facts import Metric
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.dates import period_sql
-from liftwatch.warehouse.reading.deeds import Deeds, from_events, stage_deeds, user_id, within_dates
-from liftwatch.warehouse.reading.events import Measure, event_measures, require_known_event, row_measures
+from liftwatch.warehouse.reading.layout.rows import Rows, labels
+from liftwatch.warehouse.reading.reducing.deeds import Deeds, from_events, stage_deeds, user_id, within_dates
+from liftwatch.warehouse.reading.reducing.events import Measure, event_measures, require_known_event, row_measures
+from liftwatch.warehouse.reading.reducing.tallies import tally
 from liftwatch.warehouse.reading.roles import wanted_metrics
-from liftwatch.warehouse.reading.rows import Rows, labels
 from liftwatch.warehouse.reading.staging import Stage
-from liftwatch.warehouse.reading.tallies import tally
+from liftwatch.warehouse.reading.values.dates import period_sql
 from liftwatch.warehouse.sql import listed, one
 
 

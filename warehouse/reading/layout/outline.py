@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from liftwatch.errors import Mistake, setting
-from liftwatch.warehouse.reading.clutter import SUBTOTAL
-from liftwatch.warehouse.reading.grid import grid_table
+from liftwatch.warehouse.reading.layout.clutter import SUBTOTAL
+from liftwatch.warehouse.reading.opening.grid import grid_table
 from liftwatch.warehouse.reading.roles import Roles
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Line, Table

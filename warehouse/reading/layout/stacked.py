@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from liftwatch.errors import Mistake, quoted, setting
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.clutter import repeats_header
-from liftwatch.warehouse.reading.grid import grid_table
-from liftwatch.warehouse.reading.rows import Rows
+from liftwatch.warehouse.reading.layout.clutter import repeats_header
+from liftwatch.warehouse.reading.layout.rows import Rows
+from liftwatch.warehouse.reading.opening.grid import grid_table
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Grid, Line, Table
 from liftwatch.warehouse.sql import listed, one

@@ -10,11 +10,11 @@ import duckdb
 
 from liftwatch.errors import Mistake
 from liftwatch.settings.keywords import stem_of
-from liftwatch.warehouse.reading.json_files import json_table
+from liftwatch.warehouse.reading.opening.json_files import json_table
+from liftwatch.warehouse.reading.opening.text import text_table
+from liftwatch.warehouse.reading.opening.workbook import sheet_tables
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table, typed_table
-from liftwatch.warehouse.reading.text import text_table
-from liftwatch.warehouse.reading.workbook import sheet_tables
 from liftwatch.warehouse.sql import literal
 
 

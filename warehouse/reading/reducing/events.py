@@ -6,10 +6,11 @@ from typing import NamedTuple
 from liftwatch.errors import MISSPELT, Mistake, near_miss, quoted, setting
 from liftwatch.model.facts import Kind, Metric
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading import cells
 from liftwatch.warehouse.reading.roles import Roles, wanted_metrics
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table
+from liftwatch.warehouse.reading.values import cells
+from liftwatch.warehouse.reading.values.numbers import number, yes_no
 from liftwatch.warehouse.sql import literal
 
 MOST_UNNAMED = 20  # events that become metrics of their own, once `primary` picks one
@@ -29,7 +30,7 @@ def row_measures(stage: Stage, roles: Roles) -> list[Measure]:
     def amount(column: int | None, kind: Kind) -> str:
         if column is None:
             return "0"
-        return cells.yes_no(stage, table, column) if kind is Kind.RATE else cells.number(stage, table, column, "value")
+        return yes_no(stage, table, column) if kind is Kind.RATE else number(stage, table, column, "value")
 
     for name, role, column, per, covariate in roles.readings:
         kind = Kind.RATE if role == "conversions" else Kind.VALUE
@@ -80,11 +81,11 @@ def event_measures(stage: Stage, events: Roles, assignments: Roles) -> list[Meas
                 raise Mistake(
                     f'{table.label}: no column is clearly the value of "{name}". Name it with {setting("value")}.'
                 )
-            value, event = cells.number(stage, table, column, "value"), _valued_event(events, column, name, event)
+            value, event = number(stage, table, column, "value"), _valued_event(events, column, name, event)
         per = "0"
         if own.per:
             per = (
-                cells.number(stage, table, events.claim(own.per, "per"), "value")
+                number(stage, table, events.claim(own.per, "per"), "value")
                 if table.find(own.per)
                 else f"({is_event(own.per)})::double"
             )
@@ -93,7 +94,7 @@ def event_measures(stage: Stage, events: Roles, assignments: Roles) -> list[Meas
                 Metric(name, Kind.VALUE if role == "value" else Kind.RATE, own.per, covariate),
                 f"if({is_event(event)}, {value}, 0)" if event else value,
                 per,
-                cells.number(stage, assignments.table, assignments.claim(covariate, "covariate"), "value")
+                number(stage, assignments.table, assignments.claim(covariate, "covariate"), "value")
                 if covariate
                 else "0",
                 event,

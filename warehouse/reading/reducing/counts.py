@@ -3,11 +3,11 @@
 from liftwatch.errors import Mistake, setting
 from liftwatch.model.calendar import Calendar
 from liftwatch.model.facts import Kind, Metric
-from liftwatch.warehouse.reading import cells
-from liftwatch.warehouse.reading.dates import period_sql
+from liftwatch.warehouse.reading.layout.rows import Rows, labels, required_label
 from liftwatch.warehouse.reading.roles import Reading
-from liftwatch.warehouse.reading.rows import Rows, labels, required_label
 from liftwatch.warehouse.reading.staging import Stage, each_segment, segment_columns
+from liftwatch.warehouse.reading.values.dates import period_sql
+from liftwatch.warehouse.reading.values.numbers import number
 from liftwatch.warehouse.sql import listed, literal
 
 KINDS = {"conversions": Kind.RATE, "mean": Kind.VALUE, "count": Kind.COUNT}
@@ -75,11 +75,11 @@ def _figures(stage: Stage, rows: Rows, place: int, metric: str, reading: Reading
         raise Mistake(
             f'"{metric}": {setting("per")} on an amount needs a row for each user, since its variance is by user.'
         )
-    visitors = "1" if reading.role == "count" else cells.number(stage, table, columns["visitors"], "visitors")
-    total, name, squares = cells.number(stage, table, reading.column, reading.role), literal(metric), "null"
-    per = "null" if reading.per is None else cells.number(stage, table, reading.per, "per")
+    visitors = "1" if reading.role == "count" else number(stage, table, columns["visitors"], "visitors")
+    total, name, squares = number(stage, table, reading.column, reading.role), literal(metric), "null"
+    per = "null" if reading.per is None else number(stage, table, reading.per, "per")
     if reading.role == "mean":
-        variance = cells.number(stage, table, columns["variance"], "variance")
+        variance = number(stage, table, columns["variance"], "variance")
         squares = (
             f"if({visitors} > 1, ({visitors} - 1) * {variance}, 0) + if({visitors} = 0, 0, {visitors} * {total} ** 2)"
         )
@@ -89,7 +89,7 @@ def _figures(stage: Stage, rows: Rows, place: int, metric: str, reading: Reading
         name = own if len(rows.roles.readings) == 1 else f"{own} || ' ' || {name}"
         for defined, settings in stage.settings.metrics.items():
             if settings.per and table.find(settings.per):
-                column = cells.number(stage, table, rows.roles.claim(settings.per, "per"), "per")
+                column = number(stage, table, rows.roles.claim(settings.per, "per"), "per")
                 per = f"if(lower({name}) = lower({literal(defined)}), {column}, {per})"
     values = listed(
         f"{key}: ({value})::double" for key, value in zip(FIGURES, (visitors, total, per, squares), strict=True)
@@ -101,11 +101,10 @@ def _carry_forward(stage: Stage, keys: str) -> None:
     """A segment with no row on a day keeps its running total, or everyone's would fall."""
     stage.connection.execute(f"""
         create or replace table by_file as
-        with known as (select {keys}, period, {SUMS} from by_file group by all)
-        select {keys}, due.period, {listed(FIGURES)} from (
-            from (select distinct {keys} from known) join (select distinct experiment, variant, metric, period
-                from known) using (experiment, variant, metric)
-        ) as due asof join known using ({keys}, period)
+        with known as (select {keys}, period, {SUMS} from by_file group by all),
+             days as (select distinct experiment, variant, metric, period from known),
+             due as (from (select distinct {keys} from known) join days using (experiment, variant, metric))
+        select {keys}, due.period, {listed(FIGURES)} from due asof join known using ({keys}, period)
     """)
 
 
@@ -114,14 +113,12 @@ def _settle_overlaps(stage: Stage, tables: list[Rows], keys: str) -> None:
     stage.connection.execute(f"""
         create table ranked as
         with spans as (
-            select *, min(period) over (partition by file, experiment) as starts,
-                max(period) over (partition by file, experiment) as ends
-            from by_file
+            select *, min(period) over own as starts, max(period) over own as ends
+            from by_file window own as (partition by file, experiment)
         ), cut as (
-            select *, coalesce(
-                period = starts and starts < ends and (visitors, total) < max((visitors,
-                    total)) filter (starts < period) over (partition by {keys}, period), false
-            ) as cut_short from spans
+            select *, max((visitors, total)) filter (starts < period) over (partition by {keys}, period) as elsewhere,
+                   coalesce(period = starts and starts < ends and (visitors, total) < elsewhere, false) as cut_short
+            from spans
         )
         from cut qualify rank() over (partition by {keys}, period order by cut_short, ends desc) = 1
     """)
@@ -135,8 +132,7 @@ def _settle_overlaps(stage: Stage, tables: list[Rows], keys: str) -> None:
         raise Mistake(
             f'{tables[first].table.label} and {tables[second].table.label} give different counts for "{variant}"'
             f"{'' if calendar is Calendar.NONE else f' on {calendar.words(period)}'}. Remove one or, "
-            "if they count different "
-            f"visitors, set {setting('add_files')}."
+            f"if they count different visitors, set {setting('add_files')}."
         )
     stage.connection.execute(
         f"create or replace table by_file as select distinct {keys}, period, {listed(FIGURES)} from ranked"

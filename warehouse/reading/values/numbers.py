@@ -1,31 +1,15 @@
-"""SQL that converts a column by its role. The form is decided once, and a cell that doesn't fit it is an error."""
+"""Numbers, and yes or no."""
 
 import re
 import unicodedata
 
-import duckdb
-
 from liftwatch.errors import Mistake, setting
-from liftwatch.warehouse.reading.header import ROLE_WORDS
 from liftwatch.warehouse.reading.staging import Stage
-from liftwatch.warehouse.reading.table import Table, words
-from liftwatch.warehouse.sql import listed, literal
+from liftwatch.warehouse.reading.table import Table
+from liftwatch.warehouse.reading.values.complaints import bad_cell, complaint
 
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*")
-CURRENCY_CODES = "USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|kr|zł|R\\$|US\\$"
-WIDE_DIGITS = "".join(chr(0xFEE0 + ord(sign)) for sign in "0123456789.,")
 YES, NO = ("true", "yes", "y", "t"), ("false", "no", "n", "f")
-MACROS = rf"""
-    create macro tidy(cell) as trim(regexp_replace(nfc_normalize(regexp_replace(cell, '\x1b\[[0-9;]*m', '', 'g')),
-        '[\s\p{{Z}}\x00\x{{200B}}\x{{FEFF}}]+', ' ',
-        'g'));
-    create macro is_blank(cell) as coalesce(lower(tidy(cell)), '') in ('', 'na', 'n/a', '#n/a', 'nan', 'null',
-        'none', '-', '–', '—');
-    create macro bare_number(cell) as
-        translate(regexp_replace(tidy(cell), ' ?({CURRENCY_CODES}|\p{{Sc}}) ?', ''), '−’''{WIDE_DIGITS}',
-            '-  0123456789.,');
-    create macro bad_cell(suspect, cell) as error('bad cell ' || suspect || ':' || coalesce(cell, ''));
-"""
 
 
 def number_pattern(decimal: str) -> str:
@@ -33,49 +17,6 @@ def number_pattern(decimal: str) -> str:
     grouped, mark = rf"[1-9]\d{{0,2}}(({group}\d\d\d?)*{group}\d\d\d|( \d\d\d)+)", re.escape(decimal)
     # Grouped digits never have an exponent, so 2.402e3 has a decimal point.
     return rf"[+-]?({grouped}({mark}\d*)?|(\d+({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?)"
-
-
-def complaint(stage: Stage, table: Table, column: int, fault: str) -> str:
-    """SQL that stops the query, so that `explained` can say where the cell is."""
-    stage.suspects.append((table, column, fault))
-    return f"bad_cell({len(stage.suspects) - 1}, {table.text(column)})"
-
-
-def bad_cell(table: Table, column: int, cell: str, fault: str) -> Mistake:
-    place = f'in column "{table.header[column]}"' if column < len(table.header) else "after the last column"
-    what = f'"{cell.strip()[:60]}"' if cell.strip() else "a blank"
-    if not cell.strip() and table.grid:
-        fault += f" If a blank stands for the label above it, name the column with {setting('fill_down')}."
-    elif words(cell) in ROLE_WORDS:
-        fault += " If another table starts here, give it a file or sheet of its own."
-    return Mistake(f"{table.label}, {table.locate(column, cell)}: {what} {place} {fault}")
-
-
-def explained(stage: Stage, error: duckdb.Error) -> Mistake:
-    if found := re.search(r"bad cell (\d+):(.*)", str(error), re.DOTALL):
-        table, column, fault = stage.suspects[int(found[1])]
-        return bad_cell(table, column, found[2], fault)
-    reason = " ".join(str(error).replace(str(stage.scratch), "").split("\n\n")[0].splitlines()[:3])
-    return Mistake(f"{stage.name}: {reason} Check the files, and the source's `where` or `query` if it has one.")
-
-
-def label(table: Table, column: int, *, lower: bool = False) -> str:
-    """Trimmed text, or null."""
-    cell = table.text(column)
-    if table.types[column] in ("DOUBLE", "FLOAT"):  # whole numbers in a frame turn to floats beside a blank
-        return f"nullif(regexp_replace({cell}, '\\.0$', ''), 'nan')"
-    # Most cells are one of a few labels that need no tidying.
-    usual = [
-        text
-        for text in list(dict.fromkeys(table.sample[column]))[:12]
-        if text
-        and text.isascii()
-        and text.isprintable()
-        and text == " ".join((text.lower() if lower else text).split())
-    ]
-    return (
-        f"if({cell} in ({listed(map(literal, usual)) or 'null'}), {cell}, nullif({'lower' * lower}(tidy({cell})), ''))"
-    )
 
 
 def number(stage: Stage, table: Table, column: int, role: str) -> str:
@@ -101,9 +42,12 @@ def number(stage: Stage, table: Table, column: int, role: str) -> str:
             f'is not a number with "{decimal}" as its decimal mark. Mend the cell, or set {setting("decimal")}.',
         )
         flags = "" if whole else f"when lower(tidy({cell})) in {YES + NO} then (lower(tidy({cell})) in {YES})::double"
-        value = f"""case when {cell} is null then null when {plain} then {cell}::double when is_blank({cell}) then null
-            when regexp_full_match(bare_number({cell}), '{number_pattern(decimal)}') then {digits}::double {flags}
-                else {not_a_number} end"""
+        value = f"""case
+            when {cell} is null then null
+            when {plain} then {cell}::double
+            when is_blank({cell}) then null
+            when regexp_full_match(bare_number({cell}), '{number_pattern(decimal)}') then {digits}::double
+            {flags} else {not_a_number} end"""
     if whole:
         wrong = complaint(stage, table, column, f"is not a whole number from 0 to 10^12. {mend}")
         return f"if(({value}) not between 0 and 1e12 or ({value}) % 1 <> 0, {wrong}, {value})"
@@ -127,10 +71,14 @@ def yes_no(stage: Stage, table: Table, column: int) -> str:
         "if it is an amount for each user, name this one with --value.",
     )
     plain = f"try_cast(replace(bare_number({cell}), ',0', '.0') as double)"
-    return f"""case when {cell} in ('0', 'FALSE', 'False', 'false') then 0 when {cell} in ('1', 'TRUE', 'True',
-        'true') then 1
-        when is_blank({cell}) then null when lower(tidy({cell})) in {YES} then 1 when lower(tidy({cell})) in {NO} then 0
-        when {plain} in (0, 1) and not contains({cell}, ',000') then {plain} else {wrong} end::double"""
+    return f"""case
+        when {cell} in ('0', 'FALSE', 'False', 'false') then 0
+        when {cell} in ('1', 'TRUE', 'True', 'true') then 1
+        when is_blank({cell}) then null
+        when lower(tidy({cell})) in {YES} then 1
+        when lower(tidy({cell})) in {NO} then 0
+        when {plain} in (0, 1) and not contains({cell}, ',000') then {plain}
+        else {wrong} end::double"""
 
 
 def _decimal_mark(stage: Stage, table: Table, column: int, role: str, whole: bool) -> str:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from liftwatch.settings import Columns
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.clutter import names_a_total
-from liftwatch.warehouse.reading.roles import USUAL_NAMES
+from liftwatch.warehouse.reading.layout.clutter import names_a_total
+from liftwatch.warehouse.reading.names import USUAL_NAMES
 from liftwatch.warehouse.reading.table import Table
 
 GAP = r"[\s_:.\-()\[\]/]+"

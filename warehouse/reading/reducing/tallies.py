@@ -18,12 +18,14 @@ def tally(stage: Stage, metrics: list[Metric], segments: list[str]) -> list[Metr
 def _insert_counts(stage: Stage, name: str, segments: list[str], rows: str, per: bool) -> None:
     """`rows` has a person's labels, a day, and what they add on it."""
     stage.connection.execute(f"""
-        insert into counts select experiment, {literal(name)}, segment, variant, day, sum(visitors), sum(total),
-            {"sum(per)" if per else "null"}, null
-        from (select *, {each_segment(segments)} as segment from (
-            select experiment, variant{segment_columns(segments)}, day, sum(visitors) as visitors,
-                sum(total) as total, sum(per) as per from ({rows}) group by all
-        )) group by all
+        insert into counts
+        with daily as (
+            select experiment, variant{segment_columns(segments)}, day, sum(visitors) as visitors, sum(total) as total, sum(per) as per
+            from ({rows}) group by all
+        )
+        select experiment, {literal(name)}, segment, variant, day,
+               sum(visitors), sum(total), {"sum(per)" if per else "null"}, null
+        from (select *, {each_segment(segments)} as segment from daily) group by all
     """)
 
 
@@ -50,8 +52,8 @@ def _count_values(stage: Stage, metric: Metric, index: int, window: int, segment
     stage.connection.execute(f"""
         create or replace table moves as
         with running as (
-            select person, value_day, round(sum(y{index}) over so_far, 9) as value, round(sum(x{index}) over so_far,
-                9) as per
+            select person, value_day,
+                   round(sum(y{index}) over so_far, 9) as value, round(sum(x{index}) over so_far, 9) as per
             from deeds where y{index} <> 0 or x{index} <> 0 window so_far as (partition by person order by value_day)
         ), steps as (
             select {who}, {f"period + {window}" if window else "value_day"} as day, value, per + {covariate} as partner,
@@ -60,23 +62,19 @@ def _count_values(stage: Stage, metric: Metric, index: int, window: int, segment
         )
         select {who}, day, value, partner, sum(users) as users from (
             select {who}, period + {window} as day, 0::double as value, {covariate}::double as partner, 1 as users
-                from people
-            union all select {who}, day, unnest([value, old_value]), unnest([partner, old_partner]), unnest([1, -1])
-                from steps
+            from people
+            union all
+            select {who}, day, unnest([value, old_value]), unnest([partner, old_partner]), unnest([1, -1]) from steps
         ) group by all having sum(users) <> 0;
-        insert into frequencies select experiment, {literal(metric.name)}, segment, variant, day, value, partner,
-            sum(users)
+
+        insert into frequencies
+        select experiment, {literal(metric.name)}, segment, variant, day, value, partner, sum(users)
         from (select *, {each_segment(segments)} as segment from moves) group by all having sum(users) <> 0
     """)
     # The analysis takes its sums from the frequencies. These show on which days there is data, and whether it changed.
-    _insert_counts(
-        stage,
-        metric.name,
-        segments,
-        f"select {who}, day, users as visitors, users::bigint * round(value * 1e3)::hugeint as "
-        "total, 0 as per from moves",
-        per=False,
-    )
+    thousandths = "users::bigint * round(value * 1e3)::hugeint"
+    moved = f"select {who}, day, users as visitors, {thousandths} as total, 0 as per from moves"
+    _insert_counts(stage, metric.name, segments, moved, per=False)
     stage.connection.execute("update counts set total = total / 1e3 where metric = ?", [metric.name])
 
 
@@ -89,17 +87,15 @@ def _count_overlaps(stage: Stage, metrics: list[Metric], segments: list[str]) ->
         for a, b in pairwise(plan.funnel)
         if folded(a) in rates and folded(b) in rates
     }
-    overlaps = []
+    who, overlaps = f"experiment, variant{segment_columns(segments)}", []
     for step, next_step in sorted(pairs):
         window = max(metrics[rates[name]].window for name in (step, next_step))
+        day = f"period + {window}" if window else "greatest(a.first, b.first)"
         rows = f"""
-            select experiment, variant{segment_columns(segments)},
-                {f"period + {window}" if window else "greatest(a.first, b.first)"} as day, 0 as visitors, 1 as total,
-                    0 as per
+            select {who}, {day} as day, 0 as visitors, 1 as total, 0 as per
             from {_firsts(f"y{rates[step]}")} as a join {_firsts(f"y{rates[next_step]}")} as b using (person)
-                join people on person = people.rowid
-            union all select distinct experiment, variant{segment_columns(segments)}, period + {window}, 0, 0, 0
-                from people
+            join people on person = people.rowid
+            union all select distinct {who}, period + {window}, 0, 0, 0 from people
         """
         _insert_counts(stage, overlap_name(step, next_step), segments, rows, per=False)
         overlaps.append(Metric(overlap_name(step, next_step), Kind.OVERLAP, per_user=True, window=window))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from liftwatch.errors import Mistake, setting
-from liftwatch.warehouse.reading.grid import OnDisk, grid_table
+from liftwatch.warehouse.reading.opening.grid import OnDisk, grid_table
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Line, Origin, Table
 

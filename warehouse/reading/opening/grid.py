@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from liftwatch.warehouse.reading.header import Header, find_header
+from liftwatch.warehouse.reading.opening.header import Header, find_header
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import SAMPLE_ROWS, Grid, Lines, Origin, Table
 from liftwatch.warehouse.sql import listed, literal

@@ -5,15 +5,17 @@ from dataclasses import replace
 
 from liftwatch.model.calendar import Calendar
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading import cells
-from liftwatch.warehouse.reading.clutter import TOTAL, is_empty, says
-from liftwatch.warehouse.reading.dates import Moment, local
-from liftwatch.warehouse.reading.roles import USUAL_NAMES, Roles
+from liftwatch.warehouse.reading.layout.clutter import TOTAL, is_empty, says
+from liftwatch.warehouse.reading.names import USUAL_NAMES, words
+from liftwatch.warehouse.reading.roles import Roles
 from liftwatch.warehouse.reading.staging import Stage
-from liftwatch.warehouse.reading.table import Table, typed_table, words
+from liftwatch.warehouse.reading.table import Table, typed_table
+from liftwatch.warehouse.reading.values.complaints import complaint
+from liftwatch.warehouse.reading.values.dates import Moment, local
+from liftwatch.warehouse.reading.values.numbers import number, number_pattern
 from liftwatch.warehouse.sql import identifier, listed, literal
 
-NUMBER = re.compile(rf"(?!-?0\d)(?:{cells.number_pattern('.')}|{cells.number_pattern(',')})")  # 007 is a label
+NUMBER = re.compile(rf"(?!-?0\d)(?:{number_pattern('.')}|{number_pattern(',')})")  # 007 is a label
 
 
 def reshaped(stage: Stage, tables: list[Table], query: str) -> Table:
@@ -43,7 +45,7 @@ def filtered(stage: Stage, roles: Roles, sql: str, moment: Moment, where: str) -
             (roles.columns["visitors"], "visitors"),
             *((one.column, one.role) for one in roles.readings),
         ]:
-            converted[column] = cells.number(stage, table, column, role)
+            converted[column] = number(stage, table, column, role)
     hidden = [(f"c{index}", f'"cell {index}"') for index in range(len(table.header))]
     inner = listed([*(f"{column} as {name}" for column, name in hidden), *_by_name(stage, table, converted, where)])
     outer = listed(f"{name} as {column}" for column, name in hidden)
@@ -71,8 +73,8 @@ def _typed(stage: Stage, table: Table, column: int, sql: str) -> str:
     if all(re.fullmatch(r"\d{4}-\d\d-\d\d", cell) for cell in sample):
         return f"{text}::date"
     if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", cell) for cell in sample):  # ids may be too long for a double
-        changed = cells.complaint(stage, table, column, "is not a whole number, as those above it are. Mend the cell.")
+        changed = complaint(stage, table, column, "is not a whole number, as those above it are. Mend the cell.")
         return f"if(contains({text}, '.'), {changed}, {text}::bigint)"
     if all(NUMBER.fullmatch(cell) for cell in sample) and words(heading) not in USUAL_NAMES["variant"]:
-        return cells.number(stage, table, column, "visitors" if words(heading) in USUAL_NAMES["visitors"] else "value")
+        return number(stage, table, column, "visitors" if words(heading) in USUAL_NAMES["visitors"] else "value")
     return text

@@ -2,16 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations, zip_longest
 from typing import NamedTuple
 
-from liftwatch.warehouse.reading.roles import USUAL_NAMES
-from liftwatch.warehouse.reading.table import words
+from liftwatch.warehouse.reading.names import known_names, words
 
 SEARCHED_ROWS = 100
 UNIT = re.compile(r"(?i)counts?|number|n|#|%|units?|users|people|text|date|int|integer|string|[(\[]\D*[)\]]")
-ROLE_WORDS = {name for names in USUAL_NAMES.values() for name in names}
 
 
 class Header(NamedTuple):
@@ -32,15 +30,6 @@ def find_header(rows: Sequence[Sequence[str]], named: Collection[str]) -> Header
             return Header(names, top, top + 2)
     below = _filled(tidy[row + 1])
     return Header(tidy[row], row, row + 1 + (bool(below) and all(map(UNIT.fullmatch, below))))
-
-
-def known_names(cells: Iterable[str], named: Collection[str]) -> int:
-    """How many of the cells name a column that we know, alone or with a word or two."""
-    known = ROLE_WORDS | set(map(words, named))
-    return sum(
-        cell in known or (len(parts := cell.split()) <= 3 and not known.isdisjoint(parts))
-        for cell in set(map(words, cells))
-    )
 
 
 def _filled(row: Sequence[str]) -> list[str]:

@@ -6,13 +6,15 @@ from liftwatch.errors import Mistake, setting
 from liftwatch.model.calendar import Calendar
 from liftwatch.model.facts import ONLY_ARM
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading import cells
-from liftwatch.warehouse.reading.clutter import reasons_to_leave_out
-from liftwatch.warehouse.reading.dates import DateColumn, Moment, read_moments
+from liftwatch.warehouse.reading.layout.clutter import reasons_to_leave_out
+from liftwatch.warehouse.reading.layout.user_sql import filtered
 from liftwatch.warehouse.reading.roles import Roles
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table
-from liftwatch.warehouse.reading.user_sql import filtered
+from liftwatch.warehouse.reading.values import cells
+from liftwatch.warehouse.reading.values.complaints import complaint
+from liftwatch.warehouse.reading.values.dates import Moment, read_moments
+from liftwatch.warehouse.reading.values.spelt_dates import DateColumn
 from liftwatch.warehouse.sql import listed, literal
 
 NO_DATES = Moment("0", Calendar.NONE)
@@ -55,7 +57,7 @@ def counted_rows(stage: Stage, tables: list[Roles], *, where: str | None = None,
                 left_out[reason] = left_out.get(reason, 0) + rows
         if table.grid:  # an unquoted "12,400" pushes every later cell one to the right
             extra = len(table.header)
-            shifted = cells.complaint(
+            shifted = complaint(
                 stage,
                 table,
                 extra,
@@ -96,7 +98,7 @@ def labels(stage: Stage, rows: Rows, *, one_arm: bool) -> str:
 def required_label(stage: Stage, table: Table, column: int) -> str:
     return (
         f"coalesce({cells.label(table, column)}, "
-        f"{cells.complaint(stage, table, column, 'leaves the row without a name. Fill it in, or remove the row.')})"
+        f"{complaint(stage, table, column, 'leaves the row without a name. Fill it in, or remove the row.')})"
     )
 
 
@@ -113,7 +115,6 @@ def require_same_shape(tables: list[Roles]) -> None:
         if shape(roles) != shape(tables[0]):
             first = tables[0]
             raise Mistake(
-                f"{roles.table.label} has {roles.describe()}, but {first.table.label} has "
-                f"{first.describe()}. Give them the same "
-                f"columns, or name those to use with {setting('conversions')} and the like."
+                f"{roles.table.label} has {roles.describe()}, but {first.table.label} has {first.describe()}. "
+                f"Give them the same columns, or name those to use with {setting('conversions')} and the like."
             )

@@ -3,11 +3,13 @@
 import re
 
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading import cells
-from liftwatch.warehouse.reading.header import SEARCHED_ROWS
+from liftwatch.warehouse.reading.names import words
+from liftwatch.warehouse.reading.opening.header import SEARCHED_ROWS
 from liftwatch.warehouse.reading.roles import Roles
 from liftwatch.warehouse.reading.staging import Stage
-from liftwatch.warehouse.reading.table import SAMPLE_ROWS, Table, words
+from liftwatch.warehouse.reading.table import SAMPLE_ROWS, Table
+from liftwatch.warehouse.reading.values import cells
+from liftwatch.warehouse.reading.values.numbers import number
 from liftwatch.warehouse.sql import literal, one
 
 TOTAL = r"((grand|sub) ?)?totals?( \(.*\))?|sum|summe|gesamt(ergebnis)?|overall|average"
@@ -87,7 +89,7 @@ def _adds_up(stage: Stage, roles: Roles, key: int, unnamed: str, other_totals: l
     table = roles.table
     if all(map(str.strip, table.sample[key])) and len(table.sample[key]) < SAMPLE_ROWS - SEARCHED_ROWS:
         return []
-    size = cells.number(stage, table, roles.columns.get("visitors", roles.readings[0].column), "visitors")
+    size = number(stage, table, roles.columns.get("visitors", roles.readings[0].column), "visitors")
     no_data = " or ".join(f"coalesce({test}, false)" for test in (is_empty(table), unnamed, *other_totals))
     total = one(
         stage.connection,

@@ -9,10 +9,10 @@ from typing import Any
 
 from liftwatch.errors import Mistake, quoted, setting
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.header import known_names
+from liftwatch.warehouse.reading.names import known_names
+from liftwatch.warehouse.reading.opening.text import is_gzipped, opened
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table, typed_table
-from liftwatch.warehouse.reading.text import is_gzipped, opened
 from liftwatch.warehouse.sql import identifier, listed, literal
 
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from liftwatch.errors import Mistake, quoted, setting
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.grid import cell_text, grid_table
-from liftwatch.warehouse.reading.roles import USUAL_NAMES
+from liftwatch.warehouse.reading.names import USUAL_NAMES, words
+from liftwatch.warehouse.reading.opening.grid import cell_text, grid_table
 from liftwatch.warehouse.reading.staging import Stage
-from liftwatch.warehouse.reading.table import Table, words
+from liftwatch.warehouse.reading.table import Table
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from liftwatch.model.calendar import Calendar, period_of
 from liftwatch.model.facts import Kind, Metric
-from liftwatch.warehouse.reading import cells
-from liftwatch.warehouse.reading.dates import local, period_sql
-from liftwatch.warehouse.reading.events import Measure, is_event
-from liftwatch.warehouse.reading.rows import Rows
+from liftwatch.warehouse.reading.layout.rows import Rows
+from liftwatch.warehouse.reading.reducing.events import Measure, is_event
 from liftwatch.warehouse.reading.staging import Stage
+from liftwatch.warehouse.reading.values import cells
+from liftwatch.warehouse.reading.values.complaints import complaint
+from liftwatch.warehouse.reading.values.dates import local, period_sql
 from liftwatch.warehouse.sql import listed, literal
 
 
@@ -59,7 +60,7 @@ def stage_deeds(stage: Stage, sources: list[Deeds], metrics: list[Metric], calen
         select person, if({" or ".join(f"{column} <> 0" for column in sums) or "false"}, day, null) as value_day,
             {listed(reduced)}
         from ({" union all by name ".join(_after_exposure(stage, deeds, metrics, calendar) for deeds in sources)})
-            group by person, 2;
+        group by person, 2;
         drop table rows
     """)
 
@@ -97,7 +98,7 @@ def user_id(stage: Stage, rows: Rows, typed: bool) -> str:
     )
     if "event" in rows.roles.columns:
         return f"c{column}" if typed else f"hash({clean})"
-    missing = cells.complaint(
+    missing = complaint(
         stage, table, column, "leaves the row without a user. Fill it in, or leave such rows out with `where`."
     )
     return f"coalesce(c{column}, {missing})" if typed else f"hash(coalesce({clean}, {missing}))"

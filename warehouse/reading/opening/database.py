@@ -14,7 +14,7 @@ import duckdb
 
 from liftwatch.errors import Mistake
 from liftwatch.settings.secrets import expanded, scrubbed
-from liftwatch.warehouse.reading.grid import cell_text, grid_table
+from liftwatch.warehouse.reading.opening.grid import cell_text, grid_table
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Line, Table, typed_table
 from liftwatch.warehouse.sql import OFFLINE, literal

@@ -1,0 +1,44 @@
+"""What people call the columns of an experiment."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from liftwatch.settings.values import folded
+
+# The role's own name comes first, and wins over the others.
+_NAMES = {
+    "variant": """variant, variation, group, version, arm, bucket, treatment, condition, test group, ab group,
+        variant name, variant id, variation name, variation id, experiment group, experiment variant""",
+    "user": """user, user id, userid, uid, visitor, visitor id, customer id, client id, user pseudo id, anonymous id,
+        distinct id""",
+    "visitors": """visitors, users, sessions, visits, impressions, pageviews, page views, views, n, trials, exposures,
+        participants, sample size, total users, active users, unique visitors, unique users, recipients""",
+    "conversions": """conversions, converted, conversion, convert, successes, signups, sign ups, purchases, purchased,
+        orders, clicks, clicked, key events, converters""",
+    "date": """date, day, time, timestamp, datetime, week, month, year, period, day index, nth day, event date,
+        event time, event timestamp, exposure date, exposure time, exposed at, first exposure, assigned at, ts, dt,
+        ds""",
+    "experiment": "experiment, experiment id, experiment name, experiment key, test name, test id",
+    "metric": "metric, metric name",
+    "segment": "segment",
+    "value": "value, revenue, amount",
+    "mean": "mean",
+    "variance": "variance",
+    "count": "count",
+    "event": "event, event name, name, event type, action",
+}
+USUAL_NAMES = {role: re.split(r",\s+", names) for role, names in _NAMES.items()}
+ROLE_WORDS = {name for names in USUAL_NAMES.values() for name in names}
+
+
+def words(heading: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|%", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))))
+
+
+def known_names(cells: Iterable[str], named: Collection[str]) -> int:
+    """How many of the cells name a column that we know, alone or with a word or two."""
+    known = ROLE_WORDS | set(map(words, named))
+    return sum(
+        cell in known or (len(parts := cell.split()) <= 3 and not known.isdisjoint(parts))
+        for cell in set(map(words, cells))
+    )

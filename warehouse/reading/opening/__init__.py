@@ -1,0 +1,1 @@
+"""Files, frames and queries, each opened as a table."""

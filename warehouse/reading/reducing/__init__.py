@@ -1,0 +1,1 @@
+"""Rows of counts, users or events, reduced to counts by day."""
