@@ -10,7 +10,7 @@ import duckdb
 import pytest
 import sqlalchemy
 
-from liftwatch.warehouse.reading import database
+from liftwatch.warehouse.reading.opening import database
 from tests.helpers import cli, daily_frame, day, free_port, program
 
 EVEN, PASSWORD = [(50, 1000), (50, 1000)], "hunter2-sesame"

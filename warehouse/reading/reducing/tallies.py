@@ -20,7 +20,8 @@ def _insert_counts(stage: Stage, name: str, segments: list[str], rows: str, per:
     stage.connection.execute(f"""
         insert into counts
         with daily as (
-            select experiment, variant{segment_columns(segments)}, day, sum(visitors) as visitors, sum(total) as total, sum(per) as per
+            select experiment, variant{segment_columns(segments)}, day,
+                   sum(visitors) as visitors, sum(total) as total, sum(per) as per
             from ({rows}) group by all
         )
         select experiment, {literal(name)}, segment, variant, day,
