@@ -33,5 +33,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/%: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dask,postgres]" --group $*
+	$(BIN)/pip install --quiet --editable ".[dask,mysql,postgres]" --group $*
 	touch $@

@@ -5,11 +5,12 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 from prefect import get_client, serve
-from prefect.schedules import Cron
+from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
 from liftwatch.flows.daily import scheduled
 from liftwatch.progress import say
+from liftwatch.settings import Settings
 from liftwatch.settings.project import Project
 from liftwatch.templates.links import slug
 from liftwatch.warehouse import news
@@ -26,11 +27,17 @@ def is_owed(project: Project, now: datetime) -> bool:
     return reported is None or reported < last_due.date() - timedelta(1)
 
 
+def prefect_schedule(settings: Settings) -> Schedule:
+    """In cron, a day must match both its fields if either starts with a star. Prefect has to be told."""
+    either = not CronSim(settings.schedule, datetime.min).day_and
+    return Cron(settings.schedule, timezone=settings.timezone, day_or=either)
+
+
 def serve_daily(project: Project, now: datetime) -> None:
     """Returns on SIGTERM or Ctrl-C."""
     deployment = scheduled.to_deployment(
         name=slug(project.folder.name),
-        schedules=[Cron(project.settings.schedule, timezone=project.settings.timezone)],
+        schedules=[prefect_schedule(project.settings)],
         parameters={"project": str(project.folder)},
         entrypoint_type=EntrypointType.MODULE_PATH,
     )

@@ -1,5 +1,6 @@
 """Small tools for writing SQL."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,11 @@ def identifier(name: str) -> str:
 
 def listed(parts: Iterable[str]) -> str:
     return ", ".join(parts)
+
+
+def subquery(query: str) -> str:
+    """A user's query in brackets, where a second statement is a syntax error."""
+    return "(" + re.sub(r";(\s|;|--.*|/\*.*?\*/)*\Z", "", query) + "\n)"
 
 
 def one(connection: Connection, query: str, parameters: Sequence[Any] = ()) -> Any:

@@ -57,7 +57,7 @@ def send_digest(
         say(f"Wrote the digest to {path}")
 
     def by_mail(server: MailServer, address: str, digest: Digest) -> None:
-        server.send(compose_message(digest, settings, [address], now), address)
+        server.send(compose_message(digest, settings, [address], now, again=resend))
         say(f"Sent the digest to {address}")
 
     with ExitStack() as stack:

@@ -34,17 +34,16 @@ class MailServer:
             self._session.close()
             self._session = None
 
-    def send(self, message: EmailMessage, recipient: str) -> None:
+    def send(self, message: EmailMessage) -> None:
+        """To its one recipient."""
         session = self.connect()
         try:
-            session.send_message(message, to_addrs=[recipient])
+            session.send_message(message)
         except OSError as error:
             self.__exit__()  # a refusal may have ended the session
-            reason = error.recipients[recipient] if isinstance(error, smtplib.SMTPRecipientsRefused) else error
-            raise Mistake(
-                f"The mail to {recipient} failed: {scrubbed(str(reason), self._setting)}. "
-                "Run again to send what is owed."
-            ) from None
+            code, reason = _reply(error)
+            mend = "Check the address, and `from` under [email]." if code >= 500 else "Run again to send what is owed."
+            raise Mistake(f"The mail to {message['To']} failed: {scrubbed(reason, self._setting)}. {mend}") from None
 
     def connect(self) -> smtplib.SMTP:
         if self._session is None and self._unreachable is None:
@@ -53,7 +52,7 @@ class MailServer:
             except Mistake as mistake:
                 self._unreachable = mistake
             except (OSError, UnicodeError) as error:
-                reason = scrubbed(str(error), self._setting)
+                reason = scrubbed(_reply(error)[1], self._setting)
                 self._unreachable = Mistake(
                     f"The mail server can't be used: {reason}. Check `smtp` under [email], then run again."
                 )
@@ -88,6 +87,16 @@ class MailServer:
             session.close()
             raise
         return session
+
+
+def _reply(error: Exception) -> tuple[int, str]:
+    """The server's code, which is 500 or more if trying again won't help, and its words."""
+    match error.args:
+        case (int(code), bytes(words), *_):
+            return code, f"{code} {' '.join(words.decode(errors='replace').split()).rstrip('.')}"
+        case (dict(refused),) if refused:
+            return _reply(OSError(*next(iter(refused.values()))))
+    return 0, str(error).rstrip(".")
 
 
 def is_this_machine(host: str) -> bool:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-ADDRESS = re.compile(r"[^\s<>@,;\"]+@[^\s<>@,;\"]+")
+ADDRESS = re.compile(r"[^\s<>()\[\]@,;:\"]+@[\w-]{1,63}(?:\.[\w-]{1,63})*(?!\.*[\w-])")
 
 
 def folded(name: str) -> str:
@@ -79,9 +79,12 @@ def _cron(expression: str) -> str:
     from cronsim import CronSim, CronSimError
 
     try:
+        _, _, days, _, weekdays = expression.upper().split()
         CronSim(expression, datetime.min)
-    except CronSimError:
+    except (CronSimError, ValueError):
         raise ValueError('write five cron fields, such as "0 7 * * *" for 07:00 every day') from None
+    if "W" in days or "L" in weekdays or re.search(r"\b(\w+)-\1\b", expression):
+        raise ValueError("Prefect misreads LW, 5L and ranges such as 7-7; write it without them")
     return expression
 
 

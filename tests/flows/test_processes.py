@@ -1,15 +1,19 @@
 """The commands that start other processes: the private API, the schedule and Dask."""
 
+import asyncio
 import signal
 import socket
 import subprocess
 import urllib.request
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 
 import psutil
 import pytest
+from cronsim import CronSim
 
 from benchmarks.projects import LAST_DAY, counts, write_project
+from liftwatch.settings import Settings
 from tests.helpers import Folder, cli, command, day, eventually, free_port
 
 EVEN = [(50, 1000), (50, 1000)]
@@ -100,6 +104,23 @@ def test_what_is_owed_survives_daylight_saving(project):
             if is_owed(settings, now):
                 reported.append(project.run((now.date() - day(0)).days - 1).day)
         assert reported == [change.date() - timedelta(1)]
+
+
+@pytest.mark.parametrize("cron", ["0 7 * * *", "30 6 * JUL MON-FRI", "0 7 */2 * 1-5", "0 7 1,15 * 1", "0 7 L * *"])
+def test_prefect_fires_when_cron_would(cron):
+    from prefect.server.schemas.schedules import CronSchedule
+
+    from liftwatch.flows.schedule import prefect_schedule
+
+    own, start = prefect_schedule(Settings(schedule=cron)), datetime(2026, 3, 2, tzinfo=UTC)
+    fired = asyncio.run(CronSchedule(cron=own.cron, timezone=own.timezone, day_or=own.day_or).get_dates(20, start))
+    assert fired == list(islice(CronSim(cron, start), 20))
+
+
+@pytest.mark.parametrize("cron", ["0 0 7 * * *", "0 7 LW * *", "0 7 * * 5L", "0 7-7 * * *"])
+def test_a_schedule_that_prefect_would_misread_is_refused(cron):
+    with pytest.raises(ValueError, match="write"):
+        Settings(schedule=cron)
 
 
 def test_a_backfill_on_dask_gives_identical_results(project, tmp_path):

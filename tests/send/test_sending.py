@@ -26,7 +26,7 @@ TEAM = ["ann@example.com", "bob@example.com", "cy@example.com"]
 
 class Inbox:
     def __init__(self):
-        self.mail, self.refuse_once, self.logins = [], set(), []
+        self.mail, self.refuse_once, self.logins, self.senders = [], set(), [], set()
 
     def login(self, server, session, envelope, mechanism, credentials):
         self.logins.append(credentials.password)
@@ -36,6 +36,9 @@ class Inbox:
         if address in self.refuse_once:
             self.refuse_once.remove(address)
             return "450 try later"
+        if address.startswith("nobody@"):
+            return "550 no such user"
+        self.senders.add(envelope.mail_from)
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -97,9 +100,20 @@ def test_the_digest_is_sent_once_unless_resent(project, mail_server, security):
     assert all("https://example.com/lab/experiments/web.html" in body for body in (html, text))
     assert not [part for part in ("<svg", "<script", "<style", "var(", "p-value", "p =") if part in html]
     project.run(7, resend=True)
-    assert [(one["Message-ID"], one["Subject"]) for _, one in inbox.mail[:3]] == [
-        (one["Message-ID"], one["Subject"]) for _, one in inbox.mail[3:]
-    ]
+    assert [one["Subject"] for _, one in inbox.mail] == [message["Subject"]] * 6
+    assert len({one["Message-ID"] for _, one in inbox.mail}) == 6  # or a mailbox would drop the second
+
+
+def test_addresses_may_be_written_as_people_type_them(project, mail_server):
+    inbox = mail_server(more='[defaults]\nowner = "Dee (dee@bücher.example)."')
+    settings = project.path / "liftwatch.toml"
+    settings.write_text(settings.read_text().replace("Liftwatch <", "Acme, Inc. <").replace("cy@", "nobody@"))
+    (problem,) = project.run(7).problems
+    assert "nobody@example.com failed: 550 no such user. Check the address" in problem.detail
+    assert inbox.recipients == [*TEAM[:2], "dee@xn--bcher-kva.example"]
+    assert inbox.senders == {"lw@example.com"}
+    with pytest.raises(ValueError, match="give one address"):
+        Settings(email={"from": "lw@example..com"})
 
 
 def test_a_refused_recipient_is_owed_and_gets_it_once(project, mail_server):

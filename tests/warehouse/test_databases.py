@@ -1,3 +1,4 @@
+import getpass
 import os
 import shutil
 import sqlite3
@@ -14,6 +15,7 @@ from liftwatch.warehouse.reading.opening import database
 from tests.helpers import cli, daily_frame, day, free_port, program
 
 EVEN, PASSWORD = [(50, 1000), (50, 1000)], "hunter2-sesame"
+KINDS = ["sqlite", "duckdb", "postgres", "mariadb"]
 QUERY = "select * from counts where date between :since and :until"
 
 
@@ -38,17 +40,34 @@ def postgres():
         tool("pg_ctl", "-m", "immediate", "stop")
 
 
+@pytest.fixture(scope="module")
+def mariadb(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("mariadb"), free_port()
+    options = ["--no-defaults", f"--datadir={folder}", f"--user={getpass.getuser()}", "--skip-grant-tables"]
+    options += [f"--port={port}", "--bind-address=127.0.0.1", "--socket=socket", "--innodb-log-file-size=4M"]
+    (folder / "shop").mkdir()
+    with subprocess.Popen([program("mariadbd", "/usr/sbin"), *options], stderr=subprocess.PIPE, text=True) as server:
+        assert any("ready for connections" in line for line in server.stderr)
+        yield f"mariadb://reader@127.0.0.1:{port}/shop"
+        server.kill()
+
+
 def engine(url):
-    return sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sqlalchemy.NullPool)
+    kind, _, rest = url.partition(":")
+    return sqlalchemy.create_engine(f"{database.DRIVERS.get(kind, kind)}:{rest}", poolclass=sqlalchemy.NullPool)
+
+
+def address(request, kind):
+    return request.getfixturevalue(kind) if kind in ("postgres", "mariadb") else f"{kind}:///source.db"
 
 
 def connect(project, url, query=QUERY, more=""):
     project.configure(more, f'[sources.web]\nurl = "{url}"\nquery = """{query}"""')
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "duckdb", "postgres"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_query_reads_what_is_new_and_the_last_week(project, request, kind):
-    url = request.getfixturevalue("postgres") if kind == "postgres" else f"{kind}:///source.db"
+    url = address(request, kind)
 
     def fill(days):
         frame = daily_frame(days)
@@ -69,6 +88,42 @@ def test_a_query_reads_what_is_new_and_the_last_week(project, request, kind):
     )
     project.backfill(20)
     assert project.query("select distinct visitors from counts") == [(900,)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_colons_in_quotes_and_comments_are_not_parameters(project, request, kind):
+    (duckdb if kind == "duckdb" else sqlite3).connect(project.path / "source.db").close()
+    until = ":until::date" if kind in ("duckdb", "postgres") else ":until"
+    query = f"""/* it's :since */ select 'Control :b 5%' as variant, {until} as day, 10 as visitors, 1 as conversions
+        union all select 'B', :until, 20, 2; -- not :since"""
+    connect(project, address(request, kind), query + "\n")
+    assert project.run(1).problems == []
+    assert project.query("select variant, visitors from counts order by 2") == [("Control :b 5%", 10), ("B", 20)]
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Asia/Tokyo"])
+@pytest.mark.parametrize("clock", ["", "at time zone 'UTC'"])
+def test_days_stay_whole_when_the_server_is_in_another_zone(project, postgres, zone, clock):
+    query = f"""select time, 'A' as variant, 100 as visitors, 5 as conversions
+        from generate_series(timestamptz '2026-03-10 00:00 {zone}', '2026-04-01', '1 hour') as time
+        where (time {clock})::date between :since and :until"""
+    project.configure(sources=f'[sources.web]\nurl = "{postgres}"\nquery = """{query}"""', top=f'timezone = "{zone}"')
+    for number in (18, 19):
+        assert project.run(number).problems == []
+    *earlier, last = project.query("select visitors from counts order by period")
+    assert earlier == [(2400,)] * 10
+    assert clock or last == (2400,)
+
+
+def test_mariadb_is_left_unchanged_and_idle(project, mariadb):
+    daily_frame([EVEN]).to_sql("kept", engine(mariadb), index=False)
+    connect(project, mariadb, "drop table kept")
+    assert "READ ONLY" in project.run(1).problems[0].detail
+    connect(project, mariadb, "select sleep(600)", "timeout = 1")
+    assert "no answer in 1 seconds" in project.run(1).problems[0].detail
+    with engine(mariadb).connect() as connection:
+        assert connection.exec_driver_sql("select count(*) from kept").scalar() == 2
+        assert "User sleep" not in [row.State for row in connection.exec_driver_sql("show processlist")]
 
 
 def test_events_come_from_a_second_query(project, postgres):

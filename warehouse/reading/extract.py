@@ -21,7 +21,7 @@ from liftwatch.warehouse.reading.layout.rows import Rows, counted_rows, require_
 from liftwatch.warehouse.reading.layout.stacked import require_one_table, require_titles_queried, unstacked
 from liftwatch.warehouse.reading.layout.user_sql import reshaped
 from liftwatch.warehouse.reading.layout.wide import arms_of
-from liftwatch.warehouse.reading.opening.database import query_table
+from liftwatch.warehouse.reading.opening.database import parameters, query_table
 from liftwatch.warehouse.reading.opening.formats import file_tables
 from liftwatch.warehouse.reading.opening.frames import frame_table
 from liftwatch.warehouse.reading.reducing.counts import stage_counts
@@ -35,7 +35,6 @@ from liftwatch.warehouse.reading.values.complaints import explained
 from liftwatch.warehouse.sql import OFFLINE, literal, one
 
 MEMORY = "640MB"  # past this, DuckDB works on disk
-BEGINNING = date(1900, 1, 1)
 STAGED = """
     create table counts (experiment varchar, metric varchar, segment varchar, variant varchar, period bigint,
         visitors double, total double, per double, squares double);
@@ -61,28 +60,27 @@ def extracted(
     with own:
         config = OFFLINE | {"memory_limit": MEMORY, "temp_directory": own.name}
         with duckdb.connect(config=config) as connection, working(f"Reading {name}"), writing(Path(own.name)):
-            stage = Stage(connection, Path(own.name), project.folder, name, settings, period_of(today))
+            stage = Stage(connection, Path(own.name), project.folder, name, settings, period_of(today), since)
             connection.execute(
                 f"set timezone = {literal(settings.timezone)}; set enable_progress_bar = false; "
                 f"{cells.MACROS}; {STAGED}"
             )
             try:
-                extract = _extract(stage, {"since": since or BEGINNING, "until": today}, frames or {})
+                extract = _extract(stage, frames or {})
             except duckdb.Error as error:
                 raise explained(stage, error) from None
         say(f"{name}: {' '.join(dict.fromkeys(stage.notes))}")
         yield extract
 
 
-def _tables(stage: Stage, part: str, span: Mapping[str, date], frames: Mapping[str, Any]) -> list[Table]:
+def _tables(stage: Stage, part: str, frames: Mapping[str, Any]) -> list[Table]:
     source = stage.source
     if part in frames:
         return [frame_table(stage, frames[part], "the events frame" if part == "events" else "the frame", stage.name)]
     if source.url:
         queries = source.events if part == "events" else (source.query or "",)
         return [
-            query_table(stage, query, f"the {'events ' * (part == 'events')}query of {stage.name}", span)
-            for query in queries
+            query_table(stage, query, f"the {'events ' * (part == 'events')}query of {stage.name}") for query in queries
         ]
     if part == "events":
         return file_tables(stage, source.events)
@@ -96,9 +94,9 @@ def _tables(stage: Stage, part: str, span: Mapping[str, date], frames: Mapping[s
     return [reshaped(stage, tables, source.query)]
 
 
-def _extract(stage: Stage, span: Mapping[str, date], frames: Mapping[str, Any]) -> Extract | None:
+def _extract(stage: Stage, frames: Mapping[str, Any]) -> Extract | None:
     source, has_events = stage.source, bool(stage.source.events) or "events" in frames
-    tables = [arm for table in _tables(stage, "path", span, frames) for arm in arms_of(table, source.columns)]
+    tables = [arm for table in _tables(stage, "path", frames) for arm in arms_of(table, source.columns)]
     if len(tables) > 2:  # a sheet or a set of columns that adds up the arms
         stage.notes += [f'Left out "{table.arm}", a total.' for table in tables if names_a_total(table.arm)]
         tables = [table for table in tables if not names_a_total(table.arm)] or tables
@@ -126,14 +124,16 @@ def _extract(stage: Stage, span: Mapping[str, date], frames: Mapping[str, Any]) 
     for own in rows:
         require_one_table(stage, own)
     segments = [roles[0].table.header[column] for column in roles[0].segments]
-    reduced = _reduce(stage, rows, segments, one_arm, _tables(stage, "events", span, frames) if has_events else None)
+    reduced = _reduce(stage, rows, segments, one_arm, _tables(stage, "events", frames) if has_events else None)
     calendar = rows[0].moment.calendar
+    whole_days = bool(source.url) and "since" in parameters(source.query or "")
+    if whole_days and stage.since and calendar is Calendar.DATE and not reduced.follows_users:
+        stage.connection.execute(f"delete from counts where period < {period_of(stage.since)}")
     if not _finish(stage, calendar):
         return None
     paths = [stage.new_file(), stage.new_file()]
     for table, path in zip(("counts", "frequencies"), paths, strict=True):
         stage.connection.execute(f"copy {table} to {literal(path)} (format parquet)")
-    whole_days = ":since" in (source.query or "") and bool(source.url)
     return Extract(paths[0], paths[1], calendar, *reduced, from_database=bool(source.url), whole_days=whole_days)
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -39,6 +40,7 @@ class Stage:
     name: str
     settings: Settings
     today: int
+    since: date | None  # where a query with `:since` starts
     notes: list[str] = field(default_factory=list)
     suspects: list[tuple[Table, int, str]] = field(default_factory=list)  # what each `bad_cell` call would mean
     _numbers: Iterator[int] = field(default_factory=count)

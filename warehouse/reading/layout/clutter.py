@@ -47,8 +47,10 @@ def repeats_header(table: Table) -> str:
     return f"if(contains(c{index}, {literal(last)}), coalesce({same}, false), false)"
 
 
-def says(pattern: str, column: int) -> str:
-    return f"regexp_full_match(c{column}, {literal(f'(?i) *({pattern}):? *')})"
+def says(table: Table, column: int, pattern: str = TOTAL) -> str:
+    whole = f"(?i) *({pattern}):? *"
+    usual = cells.is_usual(table, column, lambda text: not re.fullmatch(whole, text))
+    return f"if(c{column} between '0' and ':' or {usual}, false, regexp_full_match(c{column}, {literal(whole)}))"
 
 
 def names_a_total(name: str) -> bool:
@@ -60,16 +62,16 @@ def _totals(stage: Stage, roles: Roles) -> list[str]:
     keys = [columns[role] for role in ("date", "variant", "user") if role in columns]
     texts = [index for index, kind in enumerate(table.types) if kind == "VARCHAR" and index != columns.get("metric")]
     if roles.per_user:
-        return [] if "event" in columns else [says(TOTAL, index) for index in texts if index in (0, *keys)]
+        return [] if "event" in columns else [says(table, index) for index in texts if index in (0, *keys)]
     tests = []
     for index in texts:
         if index == len(table.header) or index == columns.get("date"):
-            tests += [says(TOTAL, index), f"regexp_matches(c{index}, '{SUBTOTAL.pattern}')"]
+            tests += [says(table, index), f"regexp_matches(c{index}, '{SUBTOTAL.pattern}')"]
         elif index == columns.get("variant"):
             arms = len({folded(cell) for cell in set(table.sample[index])})
-            tests += [says(f"{TOTAL}|{EVERYONE}" if arms > 2 else TOTAL, index)] if arms > 1 else []
+            tests += [says(table, index, f"{TOTAL}|{EVERYONE}" if arms > 2 else TOTAL)] if arms > 1 else []
         elif _sums_its_neighbours(roles, index, pattern := _whole_of(table.header[index])):
-            tests.append(says(pattern, index))
+            tests.append(says(table, index, pattern))
     some_blank = " or ".join(f"c{index} is null" for index, heading in enumerate(table.header) if heading)
     subtotals = [
         f"regexp_matches(c{index}, '{SUBTOTAL.pattern}')" for index in texts if index != columns.get("experiment")
@@ -79,7 +81,7 @@ def _totals(stage: Stage, roles: Roles) -> list[str]:
     if len(keys) > 1:
         tests.append(unnamed)
     elif keys:
-        tests += [f"{unnamed} and {says(TOTAL, 0)}"] if 0 in texts else []
+        tests += [f"{unnamed} and {says(table, 0)}"] if 0 in texts else []
         tests += _adds_up(stage, roles, keys[0], unnamed, tests)
     return tests
 

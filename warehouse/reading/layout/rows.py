@@ -1,5 +1,6 @@
 """Which rows count, and the labels that every row needs."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from liftwatch.errors import Mistake, setting
@@ -46,35 +47,38 @@ def counted_rows(stage: Stage, tables: list[Roles], *, where: str | None = None,
             f"{undated}: it has no dates, but {dated[0].table.label} has. Give it a date column, or leave it out."
         )
     moments = read_moments(stage, dated) or [NO_DATES] * len(tables)
-    found, left_out = [], dict[str, int]()
-    for roles, own, condition, moment in zip(tables, reasons, kept, moments, strict=True):
-        table = roles.table
-        if tally:
-            which = " ".join(f"when {test} then {literal(reason)}" for reason, test in own.items())
-            for reason, rows in stage.connection.execute(
-                f"select case {which} end, count(*) from {table.sql} group by all"
-            ).fetchall():
-                left_out[reason] = left_out.get(reason, 0) + rows
-        if table.grid:  # an unquoted "12,400" pushes every later cell one to the right
-            extra = len(table.header)
-            shifted = complaint(
-                stage,
-                table,
-                extra,
-                "makes the row longer than the header. Put quotes around any cell that holds the separator.",
-            )
-            condition = (
-                f"case when not {condition} then false when c{extra} is null or not regexp_matches(c{extra}, "
-                f"'^ *\\d') then true else {shifted} end"
-            )
-        sql = f"(from {table.sql} where {condition})"
+    found = []
+    for roles, condition, moment in zip(tables, kept, moments, strict=True):
+        sql = f"(from {_unshifted(stage, roles.table, condition)} where {condition})"
         found.append(Rows(roles, filtered(stage, roles, sql, moment, where) if where else sql, moment))
-    stage.notes += [
-        f"Left out {rows:,} {reason.format('s' * (rows > 1))}."
-        for reason, rows in sorted(left_out.items(), key=str)
-        if reason
-    ]
+    if tally:
+        _note_left_out(stage, tables, reasons)
     return found
+
+
+def _unshifted(stage: Stage, table: Table, kept: str) -> str:
+    """An unquoted "12,400" pushes every later cell one to the right."""
+    if not table.grid:
+        return table.sql
+    extra = len(table.header)
+    fault = "makes the row longer than the header. Put quotes around any cell that holds the separator."
+    return rf"""(from {table.sql} where case
+        when c{extra} is null then true
+        when regexp_matches(c{extra}, '^ *\d') and {kept} then {complaint(stage, table, extra, fault)}
+        else true end)"""
+
+
+def _note_left_out(stage: Stage, tables: list[Roles], reasons: list[dict[str, str]]) -> None:
+    left_out = Counter[str]()
+    for roles, own in zip(tables, reasons, strict=True):
+        which = " ".join(f"when {test} then {literal(reason)}" for reason, test in own.items())
+        query = (
+            f"select case {which} end as reason, count(*) from {roles.table.sql} where reason is not null group by 1"
+        )
+        left_out.update(dict(stage.connection.execute(query).fetchall()))
+    stage.notes += [
+        f"Left out {rows:,} {reason.format('s' * (rows > 1))}." for reason, rows in sorted(left_out.items())
+    ]
 
 
 def labels(stage: Stage, rows: Rows, *, one_arm: bool) -> str:

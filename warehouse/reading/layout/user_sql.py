@@ -13,7 +13,7 @@ from liftwatch.warehouse.reading.table import Table, typed_table
 from liftwatch.warehouse.reading.values.complaints import complaint
 from liftwatch.warehouse.reading.values.dates import Moment, local
 from liftwatch.warehouse.reading.values.numbers import number, number_pattern
-from liftwatch.warehouse.sql import identifier, listed, literal
+from liftwatch.warehouse.sql import identifier, listed, literal, subquery
 
 NUMBER = re.compile(rf"(?!-?0\d)(?:{number_pattern('.')}|{number_pattern(',')})")  # 007 is a label
 
@@ -22,12 +22,12 @@ def reshaped(stage: Stage, tables: list[Table], query: str) -> Table:
     """The result of the query, in which the files are the table `data`."""
     parts = []
     for table in tables:
-        total = f"coalesce({says(TOTAL, 0)}, false)" if table.types[0] == "VARCHAR" else "false"
+        total = f"coalesce({says(table, 0)}, false)" if table.types[0] == "VARCHAR" else "false"
         columns = listed([*_by_name(stage, table, {}, query), f"{literal(table.arm)} as source_file"])
         parts.append(f"select {columns} from {table.sql} where not ({is_empty(table)} or {total})")
     result = stage.new_name()
     stage.connection.execute(f"create view data as {' union all by name '.join(parts)}")
-    stage.connection.execute(f"create table {result} as {query.strip().rstrip(';')}")
+    stage.connection.execute(f"create table {result} as {subquery(query)}")
     return replace(
         typed_table(stage.connection, result, f"the query of {stage.name}", stage.name), preamble=tables[0].preamble
     )

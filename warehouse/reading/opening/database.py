@@ -6,30 +6,45 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import date
-from pathlib import Path
+from datetime import date, timedelta
 from typing import Any
 
 import duckdb
 
 from liftwatch.errors import Mistake
+from liftwatch.model.calendar import date_of
 from liftwatch.settings.secrets import expanded, scrubbed
 from liftwatch.warehouse.reading.opening.grid import cell_text, grid_table
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Line, Table, typed_table
-from liftwatch.warehouse.sql import OFFLINE, literal
+from liftwatch.warehouse.sql import OFFLINE, literal, subquery
 
+BEGINNING = date(1900, 1, 1)
 RETRY_AFTER = (1, 3)  # seconds
 PASSING = re.compile(
-    r"connection refused|connection reset|closed the connection|starting up|shutting down|too many "
-    r"(conn|cli)|is locked|set lock|deadlock",
-    re.I,
+    r"(?i)connection (refused|reset)|closed the connection|starting up|shutting down|too many (conn|cli)"
+    r"|is locked|set lock|deadlock"
 )
-DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+# Quoted text and comments are matched only to be passed over.
+PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/|:(since|until)\b|::?""")
+DRIVERS = {
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mariadb+pymysql",
+}
 EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
+LONGEST_CELL = 10_000  # no label or figure is longer, though a payload beside them may be
 
 
-def query_table(stage: Stage, query: str, label: str, span: Mapping[str, date]) -> Table:
+def parameters(query: str) -> set[str]:
+    return set(PARAMETER.findall(query)) - {""}
+
+
+def query_table(stage: Stage, query: str, label: str) -> Table:
+    # A day early, since a query that cuts days on another clock cuts its first one short.
+    days = {"since": stage.since - timedelta(1) if stage.since else BEGINNING, "until": date_of(stage.today)}
+    span = {name: days[name] for name in parameters(query)}
     url_setting = stage.source.url or ""
     url, waits = expanded(url_setting), iter(RETRY_AFTER)
     fetch = _from_duckdb if url.startswith("duckdb:///") else _from_sqlalchemy
@@ -85,13 +100,11 @@ def _from_duckdb(
     stage: Stage, url: str, query: str, span: Mapping[str, date], label: str, on_cancel: OnCancel
 ) -> Table:
     path, result = stage.folder / url.removeprefix("duckdb:///"), stage.new_file()
-    # DuckDB writes parameters as $name. Quoted text and comments are matched only to be passed over.
-    text = re.sub(r"""('[^']*'|"[^"]*"|--.*|::)|:(since|until)\b""", lambda found: found[1] or f"${found[2]}", query)
+    text = PARAMETER.sub(lambda found: f"${found[1]}" if found[1] else found[0], query)
     with duckdb.connect(path, read_only=True, config=OFFLINE) as connection:
         on_cancel(connection.interrupt)
         connection.execute(f"set timezone = {literal(stage.settings.timezone)}")
-        used = {name: span[name] for name in connection.extract_statements(text)[-1].named_parameters}
-        connection.execute(f"copy ({text.strip().rstrip(';')}\n) to {literal(result)} (format parquet)", used)
+        connection.execute(f"copy {subquery(text)} to {literal(result)} (format parquet)", span)
     return typed_table(stage.connection, f"read_parquet({literal(result)})", label, label)
 
 
@@ -100,18 +113,15 @@ def _from_sqlalchemy(
 ) -> Table:
     import sqlalchemy
 
-    used = [
-        sqlalchemy.bindparam(name, day, sqlalchemy.Date)
-        for name, day in span.items()
-        if name in sqlalchemy.text(query).compile().params
-    ]
+    # SQLAlchemy would take ":b" in quotes for a parameter, and pass over ":since::date".
+    text = PARAMETER.sub(lambda found: f"{found[0]} " if found[1] else found[0].replace(":", "\\:"), query)
+    days = [sqlalchemy.bindparam(name, day, sqlalchemy.Date) for name, day in span.items()]
     result = stage.new_file()
-    with _connected(stage.folder, url) as connection, result.open("w", encoding="utf-8", newline="") as file:
-        driver = connection.connection.dbapi_connection
-        on_cancel(getattr(driver, "cancel", None) or getattr(driver, "interrupt", lambda: None))
-        found = connection.execution_options(yield_per=20_000).execute(sqlalchemy.text(query).bindparams(*used))
+    with _connected(stage, url) as connection, result.open("w", encoding="utf-8", newline="") as file:
+        on_cancel(_canceller(connection))
+        found = connection.execution_options(yield_per=20_000).execute(sqlalchemy.text(text).bindparams(*days))
         names = list(found.keys())
-        csv.writer(file).writerows(map(cell_text, row) for row in found)
+        csv.writer(file).writerows([cell_text(cell)[:LONGEST_CELL] for cell in row] for row in found)
 
     def rows() -> Iterator[Line]:
         with result.open(encoding="utf-8", newline="") as file:
@@ -123,7 +133,7 @@ def _from_sqlalchemy(
 
 
 @contextmanager
-def _connected(folder: Path, text: str) -> Iterator[Any]:
+def _connected(stage: Stage, text: str) -> Iterator[Any]:
     """Never committed, so a query can't change the source."""
     import sqlalchemy
 
@@ -131,6 +141,22 @@ def _connected(folder: Path, text: str) -> Iterator[Any]:
     url = url.set(drivername=DRIVERS.get(url.drivername, url.drivername))
     if url.get_backend_name() == "sqlite" and url.database and "uri" not in url.query:
         # Read-only, or a mistyped path would make an empty database.
-        url = url.set(database=(folder / url.database).resolve().as_uri(), query={"mode": "ro", "uri": "true"})
+        url = url.set(database=(stage.folder / url.database).resolve().as_uri(), query={"mode": "ro", "uri": "true"})
     with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
+        if connection.dialect.name == "postgresql":  # so that `time::date` is the project's day
+            connection.exec_driver_sql(f"set timezone to {literal(stage.settings.timezone)}")
+        elif connection.dialect.name in ("mysql", "mariadb"):  # which commit some statements by themselves
+            connection.exec_driver_sql("set session transaction read only")
         yield connection
+
+
+def _canceller(connection: Any) -> Callable[[], object]:
+    driver = connection.connection.dbapi_connection
+
+    def kill() -> None:
+        with connection.engine.connect() as second:
+            second.exec_driver_sql(f"kill query {driver.thread_id()}")
+
+    if hasattr(driver, "thread_id"):  # MySQL's drivers can't cancel
+        return kill
+    return getattr(driver, "cancel", None) or getattr(driver, "interrupt", lambda: None)

@@ -2,6 +2,7 @@
 
 import csv
 import glob
+import re
 from collections.abc import Sequence
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -69,4 +70,6 @@ def cell_text(value: object) -> str:
     """A typed cell, as text that reads back the same."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
-    return "" if value is None else value.hex() if isinstance(value, bytes | memoryview) else str(value)
+    if isinstance(value, bytes | memoryview):  # MySQL gives some text as bytes
+        return str(value, "ascii") if re.fullmatch(b"[ -~]*", value) else value.hex()
+    return "" if value is None else str(value)

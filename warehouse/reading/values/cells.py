@@ -1,8 +1,14 @@
 """Cells as tidy text."""
 
+import re
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+
 from liftwatch.warehouse.reading.table import Table
 from liftwatch.warehouse.sql import listed, literal
 
+USUAL_LABELS = 12
 CURRENCY_CODES = "USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|kr|zł|R\\$|US\\$"
 WIDE_DIGITS = "".join(chr(0xFEE0 + ord(sign)) for sign in "0123456789.,")
 MACROS = rf"""
@@ -23,15 +29,16 @@ def label(table: Table, column: int, *, lower: bool = False) -> str:
     cell = table.text(column)
     if table.types[column] in ("DOUBLE", "FLOAT"):  # whole numbers in a frame turn to floats beside a blank
         return f"nullif(regexp_replace({cell}, '\\.0$', ''), 'nan')"
-    # Most cells are one of a few labels that need no tidying.
-    usual = [
-        text
-        for text in list(dict.fromkeys(table.sample[column]))[:12]
-        if text
-        and text.isascii()
-        and text.isprintable()
-        and text == " ".join((text.lower() if lower else text).split())
-    ]
-    return (
-        f"if({cell} in ({listed(map(literal, usual)) or 'null'}), {cell}, nullif({'lower' * lower}(tidy({cell})), ''))"
-    )
+    tidied = f"nullif({'lower' * lower}(tidy({cell})), '')"
+    return f"if({is_usual(table, column, partial(_is_tidy, lower=lower))}, {cell}, {tidied})"
+
+
+def is_usual(table: Table, column: int, test: Callable[[str], bool]) -> str:
+    """Most cells are one of a few labels. Those that pass the test here need no slower one in SQL."""
+    sample = table.sample[column] if column < len(table.header) else []
+    labels = list(filter(test, islice(dict.fromkeys(sample), USUAL_LABELS)))
+    return f"{table.text(column)} in ({listed(map(literal, labels))})" if labels else "false"
+
+
+def _is_tidy(text: str, *, lower: bool) -> bool:
+    return bool(re.fullmatch("[!-~]+( [!-~]+)*", text)) and (text == text.lower() or not lower)
