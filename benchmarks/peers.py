@@ -1,5 +1,4 @@
-"""The same work with other tools, as a competent user of each would write it:
-python -m benchmarks.peers NAME ARGUMENT…"""
+"""The same work as a competent user of other tools would write it: python -m benchmarks.peers NAME ARGUMENT…"""
 
 import json
 import sys
@@ -75,8 +74,7 @@ def empty_flow():
 
 
 def backfill(folder):
-    """Prefect, SciPy and matplotlib: a task for each experiment, with each day's tests, a bootstrap, three charts
-    and a page."""
+    """Prefect, SciPy and matplotlib. An experiment's task does each day's tests, a bootstrap and three charts."""
     import io
 
     import duckdb

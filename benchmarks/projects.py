@@ -2,10 +2,13 @@
 
 import sys
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared" / "data"
 LAST_DAY = date(2026, 3, 29)
 LIFTWATCH = [sys.executable, "-P", "-m", "liftwatch"]
 

@@ -1,9 +1,14 @@
-"""Ten times the input may cost at most twelve times the time: python -m benchmarks.scaling"""
+"""Ten times the input may cost at most twelve times the time: python -m benchmarks.scaling [WORD of a row…]"""
 
+import json
+import sys
 import tempfile
+from datetime import timedelta
 from pathlib import Path
 
-from benchmarks.projects import LAST_DAY, LIFTWATCH, counts
+import pandas as pd
+
+from benchmarks.projects import DATA, LAST_DAY, LIFTWATCH, counts
 from benchmarks.timing import process
 
 SIZES = {
@@ -14,26 +19,51 @@ SIZES = {
     "5 billion visitors an arm": ("visitors", 180_000_000),
     "1,000 experiments": ("experiments", 1000),
 }
+COMMANDS = ("report", "analyze", "init --from", "check", "backfill", "run", "export")
+ANALYZE = "import json, sys, liftwatch; liftwatch.analyze(sys.argv[1], **json.loads(sys.argv[2])).results"
 
 
-def report(frame, path, *options):
+def inputs():
+    """A name, a tenth of the rows and all of them, a file name, and the settings."""
+    for name, (dimension, size) in SIZES.items():
+        yield name, [counts(**{dimension: part}) for part in (size // 10, size)], "a.csv", {}
+    pages = [counts(segments=segments).rename(columns={"segment": "page"}) for segments in (500, 5000)]
+    yield "A workbook of 280,000 rows", pages, "a.xlsx", {}
+    if (DATA / "upworthy.csv").exists():
+        tests = pd.read_csv(DATA / "upworthy.csv").rename(columns={"clicks": "conversions"})
+        yield "`upworthy.csv`", [tests[: len(tests) // 10], tests], "a.csv", {"control": ["none"]}
+
+
+def every_command(frame, path, settings):
     frame.to_excel(path, index=False) if path.suffix == ".xlsx" else frame.to_csv(path, index=False)
-    metrics = [part for name in frame if name.startswith("conversions") for part in ("--conversions", name)]
-    return process([*LIFTWATCH, "report", path, "--as-of", LAST_DAY, *metrics, *options], path.parent)
-
-
-def show(name, small, large):
-    print(
-        f"| {name} | {small.seconds:.1f} s | {large.seconds:.1f} s, "
-        f"{large.megabytes:,.0f} MB | {large.seconds / small.seconds:.1f} |",
-        flush=True,
-    )
+    settings = settings | {"conversions": [name for name in frame if name.startswith("conversions")]}
+    options = [part for key, values in settings.items() for value in values for part in (f"--{key}", value)]
+    keywords = {key: values[0] if len(values) == 1 else values for key, values in settings.items()}
+    commands = [
+        [*LIFTWATCH, "report", path, "--as-of", LAST_DAY, *options],
+        [sys.executable, "-c", ANALYZE, path, json.dumps(keywords | {"as_of": str(LAST_DAY)})],
+        [*LIFTWATCH, "init", "--from", path, *options],
+        [*LIFTWATCH, "check"],
+        [*LIFTWATCH, "backfill", "--to", LAST_DAY - timedelta(1)],
+        [*LIFTWATCH, "run", "--date", LAST_DAY],
+        [*LIFTWATCH, "export", "--all-days"],
+    ]
+    return [process(command, path.parent) for command in commands]
 
 
 if __name__ == "__main__":
-    print("| `report` on | A tenth of it | All of it | Ratio |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, (dimension, size) in SIZES.items():
-            show(name, *(report(counts(**{dimension: part}), Path(folder, "a.csv")) for part in (size // 10, size)))
-        books = (counts(segments=segments).rename(columns={"segment": "page"}) for segments in (100, 1000))
-        show("A workbook of 56,000 rows", *(report(book, Path(folder, "a.xlsx")) for book in books))
+    print(f"| Input | {' | '.join(f'`{name}`' for name in COMMANDS)} | Most memory | Longest silence |")
+    print("|---" * (len(COMMANDS) + 3) + "|")
+    for name, frames, file, settings in inputs():
+        if any(word in name for word in sys.argv[1:] or [""]):
+            with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+                small, large = map(every_command, frames, (Path(first, file), Path(second, file)), [settings] * 2)
+            times = (
+                f"{whole.seconds:.1f} s ({whole.seconds / tenth.seconds:.1f}×)"
+                for tenth, whole in zip(small, large, strict=True)
+            )
+            memory, (silence, command) = (
+                max(one.megabytes for one in large),
+                max(zip((one.silence for one in large), COMMANDS, strict=True)),
+            )
+            print(f"| {name} | {' | '.join(times)} | {memory:,.0f} MB | {silence:.1f} s, `{command}` |", flush=True)

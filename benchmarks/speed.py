@@ -1,5 +1,4 @@
-"""Liftwatch beside its peers, in one run: python -m benchmarks.speed [ROW…].
-Each row first checks that the answers agree."""
+"""Liftwatch beside its peers, once their answers agree: python -m benchmarks.speed [ROW…]"""
 
 import json
 import shutil
@@ -7,6 +6,7 @@ import sys
 import tempfile
 from datetime import timedelta
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import duckdb
@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from benchmarks import peers
-from benchmarks.projects import LAST_DAY, LIFTWATCH, counts, write_project
+from benchmarks.projects import DATA, LAST_DAY, LIFTWATCH, ROOT, counts, write_project
 from benchmarks.timing import Timed, call, median, process
 from liftwatch.stats.approximate import z_test
 from liftwatch.stats.arrays import Sample, lift
@@ -25,8 +25,6 @@ from liftwatch.stats.posterior import rate_posterior
 from liftwatch.stats.resampling import generator, percentile_interval, resample_means, resample_rates
 from liftwatch.stats.switchpoint import poisson_switch
 
-ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared" / "data"
 RESAMPLES = 2000
 
 
@@ -112,18 +110,20 @@ def bootstraps(_):
 
 
 def events(scratch):
+    def moment(seed):
+        return f"timestamp '2026-03-01' + to_seconds((hash(i, {seed}) % 2400000)::bigint) as time"
+
+    tables = {
+        "users": f"select i as user, if(hash(i) % 2 = 0, 'A', 'B') as variant, {moment(1)} from range(1e6::int) t(i)",
+        "events": f"""
+            select (hash(i, 2) % 1000000)::bigint as user,
+                   case when hash(i, 3) % 50 = 0 then 'purchase' when hash(i, 3) % 5 = 0 then 'click' else 'view' end
+                   as event, {moment(4)}
+            from range(20e6::int) t(i)""",
+    }
     with duckdb.connect() as connection:
-        for suffix in ("parquet", "csv"):
-            moment = "timestamp '2026-03-01' + to_seconds((hash(i, {}) % 2400000)::bigint) as time"
-            connection.execute(f"""
-                copy (select i as user, if(hash(i) % 2 = 0, 'A', 'B') as variant, {moment.format(1)}
-                    from range(1000000) as t(i))
-                to '{scratch}/users.{suffix}';
-                copy (select (hash(i, 2) % 1000000)::bigint as user, case when hash(i, 3) % 50 = 0 then 'purchase'
-                    when hash(i, 3) % 5 = 0
-                then 'click' else 'view' end as event, {moment.format(4)}
-                    from range(20000000) as t(i)) to '{scratch}/events.{suffix}'
-            """)
+        for (name, query), suffix in product(tables.items(), ("parquet", "csv")):
+            connection.execute(f"copy ({query}) to '{scratch}/{name}.{suffix}'")
     for suffix, label in (("parquet", "Parquet"), ("csv", "CSV")):
         files = [scratch / f"{name}.{suffix}" for name in ("users", "events")]
         ours, theirs = (median(partial(inside, module, scratch, *files)) for module in ("load_events", "peers"))

@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 import time
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import psutil
@@ -15,6 +16,7 @@ class Timed(NamedTuple):
     seconds: float
     answer: Any
     megabytes: float = 0
+    silence: float = 0  # the longest time with no output
 
 
 def call(function, *arguments):
@@ -30,9 +32,10 @@ def process(command, cwd, **variables):
         child = psutil.Popen(
             list(map(str, command)), cwd=cwd, env=os.environ | QUIET | variables, stdout=output, stderr=errors
         )
-        family, looks = [child], 0
+        family, looks, heard = [child], 0, {}
         while child.poll() is None:
             looks += 1
+            heard.setdefault(sum(os.fstat(file.fileno()).st_size for file in (output, errors)), time.perf_counter())
             try:
                 family = [child, *child.children(recursive=True)] if looks % 50 == 0 else family
                 peak = max(peak, sum(member.memory_info().rss for member in family))
@@ -44,7 +47,8 @@ def process(command, cwd, **variables):
             file.seek(0)
         if child.returncode:
             raise subprocess.SubprocessError(f"{command} failed: {errors.read()[-2000:]}")
-        return Timed(seconds, output.read(), peak / 1e6)
+        silence = max(later - earlier for earlier, later in pairwise([began, *heard.values(), began + seconds]))
+        return Timed(seconds, output.read(), peak / 1e6, silence)
 
 
 def median(measure, times=3):

@@ -1,5 +1,6 @@
 """The daily flow: load, analyse, render, send."""
 
+import traceback
 from datetime import UTC, date, datetime
 
 from prefect import flow
@@ -31,7 +32,7 @@ def scheduled(project: str) -> None:
         summary = daily.fn(project).content
         if failures := [f"{problem.name}: {problem.detail}" for problem in summary.problems if problem.failed]:
             raise Mistake("\n".join(failures))
-    except Mistake as mistake:
-        say(str(mistake))  # Prefect's own logs are off unless --verbose
+    except Exception as error:  # Prefect's own logs are off unless --verbose
+        say(str(error) if isinstance(error, Mistake) else traceback.format_exc())
         raise
     say(f"Reported {summary.day}.")

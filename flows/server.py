@@ -9,11 +9,12 @@ import logging
 import os
 import secrets
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -103,6 +104,7 @@ def _few_collections() -> Iterator[None]:
 
 def _require_reachable() -> None:
     from prefect import get_client
+    from prefect.exceptions import PrefectHTTPStatusError
 
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
@@ -110,14 +112,22 @@ def _require_reachable() -> None:
                 f"PREFECT_API_URL is set, but no Prefect server answers there ({type(error).__name__}). "
                 "Start it, or unset the variable."
             )
+        try:
+            client.api_version()  # the health check needs no login
+        except PrefectHTTPStatusError as refusal:
+            raise Mistake(
+                f"The Prefect server at PREFECT_API_URL answers {refusal.response.status_code}. Set "
+                "PREFECT_API_AUTH_STRING or PREFECT_API_KEY if it needs a login, or unset the variable."
+            ) from None
 
 
 def _drain() -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    EventsWorker.drain_all(timeout=10)
-    APILogWorker.drain_all(timeout=10)
+    for worker in (EventsWorker, APILogWorker):
+        logging.getLogger(worker.__name__).setLevel(logging.ERROR)  # it warns that it is still busy
+        worker.drain_all(timeout=10)
 
 
 def _serve(home: Path, ui_port: int | None) -> None:
@@ -127,7 +137,7 @@ def _serve(home: Path, ui_port: int | None) -> None:
     os.environ.update(
         SERVER_SETTINGS,
         PREFECT_API_URL=f"http://127.0.0.1:{port}/api",
-        PREFECT_SERVER_DATABASE_CONNECTION_URL=f"sqlite+aiosqlite:///{database}",
+        PREFECT_SERVER_DATABASE_CONNECTION_URL=_url("sqlite+aiosqlite", database),
         PREFECT_UI_STATIC_DIRECTORY=str(home / "ui"),
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
         PREFECT_SERVER_CORS_ALLOWED_ORIGINS=f"http://127.0.0.1:{port}",
@@ -152,15 +162,33 @@ def _serve(home: Path, ui_port: int | None) -> None:
     os._exit(0)
 
 
+def _url(driver: str, database: Path) -> str:
+    from sqlalchemy import URL
+
+    return URL.create(driver, database=str(database)).render_as_string()
+
+
+def _is_whole(database: Path) -> bool:
+    """A damaged history must not stop the report."""
+    try:
+        with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=rw", uri=True)) as connection:
+            return bool(connection.execute("select count(*) from flow_run").fetchone())
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+
+
 def _create(database: Path) -> None:
     """Straight from the models, which takes a tenth of the time of Prefect's migrations."""
     if database.exists():
-        return
+        if _is_whole(database):
+            return
+        for part in database.parent.glob(f"{database.name}*"):
+            part.unlink()
     import sqlalchemy
     from prefect.server.database.orm_models import Base
 
     draft = database.with_suffix(f".{os.getpid()}")
-    with sqlalchemy.create_engine(f"sqlite:///{draft}", poolclass=sqlalchemy.NullPool).begin() as connection:
+    with sqlalchemy.create_engine(_url("sqlite", draft), poolclass=sqlalchemy.NullPool).begin() as connection:
         connection.exec_driver_sql("pragma synchronous = off")
         for table in Base.metadata.tables.values():
             connection.execute(sqlalchemy.schema.CreateTable(table))

@@ -55,7 +55,7 @@ def _environment() -> Environment:
 
 def _coded(message: str) -> Markup:
     """Messages put settings in backticks."""
-    return Markup(re.sub(r"`([a-z_ =]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([a-z_ =]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def render(template: str, **context: object) -> str:

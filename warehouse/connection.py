@@ -55,7 +55,10 @@ class Warehouse:
         try:
             with self._memory.cursor() if self._memory else _connect(self.path or Path(), read_only) as connection:
                 yield connection
-        except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        except duckdb.Error as error:
+            of_the_file = (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException)
+            if not isinstance(error, of_the_file) and "corrupt" not in str(error).lower():
+                raise
             raise Unavailable(
                 f"{self.path}: {str(error).splitlines()[0]} Check the free space and the folder's permissions; "
                 "if the file is damaged, restore a copy."

@@ -8,7 +8,7 @@ from liftwatch.settings import Settings
 from liftwatch.warehouse.placing import Reload, place_days, place_totals
 from liftwatch.warehouse.reading.staging import Extract
 from liftwatch.warehouse.results import CACHE
-from liftwatch.warehouse.sql import Connection, insert_rows, one
+from liftwatch.warehouse.sql import Connection, insert_rows, one, parquet
 
 
 def store(
@@ -17,9 +17,9 @@ def store(
     connection.execute("set variable source = ?", [source])
     for table, path in (("counts", extract.counts), ("frequencies", extract.frequencies)):
         connection.execute(
-            f"create or replace temp table new_{table} as from read_parquet($1) "
-            "where experiment = coalesce($2, experiment)",
-            [str(path), reload and reload.experiment],
+            f"create or replace temp table new_{table} as from {parquet(path)} "
+            "where experiment = coalesce(?, experiment)",
+            [reload and reload.experiment],
         )
     connection.execute("""
         create or replace temp view own_counts as from counts where source = getvariable('source');

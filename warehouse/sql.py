@@ -1,7 +1,9 @@
 """Small tools for writing SQL."""
 
+import glob
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -21,6 +23,11 @@ def identifier(name: str) -> str:
 
 def listed(parts: Iterable[str]) -> str:
     return ", ".join(parts)
+
+
+def parquet(path: Path, *, partitioned: bool = False) -> str:
+    """Unless told not to, DuckDB makes a column of any folder named as "team=growth"."""
+    return f"read_parquet({literal(glob.escape(str(path)))}, hive_partitioning = {partitioned})"
 
 
 def subquery(query: str) -> str:

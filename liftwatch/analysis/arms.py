@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from liftwatch.errors import Mistake, quoted, setting
+from liftwatch.model.control import likely_control
 from liftwatch.model.report import Design
 from liftwatch.settings import ExperimentSettings
 from liftwatch.settings.values import folded
-
-CONTROL_WORDS = {"control", "ctrl", "baseline", "original", "holdout"}
-CONTROL_NAMES = re.compile(r"((variant|variation|group|arm|version|v)[ _-]?)?(a|0)|off|false|no|old|default|current")
 
 
 class Arms(NamedTuple):
@@ -60,19 +58,11 @@ def _design(names: list[str], settings: ExperimentSettings) -> tuple[Design, str
         raise Mistake(
             f'{setting("control")} is "{settings.control}", but the arms are {quoted(names)}. Name one of them.'
         )
-    guesses = [name for name in names if CONTROL_WORDS & _words(name)] or [
-        name for name in names if CONTROL_NAMES.fullmatch(folded(name))
-    ]
-    if len(guesses) == 1 and (len(names) > 1 or alone is Design.SERIES):
-        return Design.CONTROL, guesses[0]
+    if (guess := likely_control(names)) is not None and (len(names) > 1 or alone is Design.SERIES):
+        return Design.CONTROL, guess
     if len(names) == 1 or alone is Design.BASELINE:
         return alone, None
     raise Mistake(
         f'It is not clear which of {quoted(names)} is the control. Name it with {setting("control")}, or give "none" '
         "to rank the arms."
     )
-
-
-def _words(label: str) -> set[str]:
-    words = re.findall(r"[^\W\d_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)))
-    return set() if {"non", "not", "no"} & set(words) else set(words)

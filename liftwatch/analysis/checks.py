@@ -123,8 +123,8 @@ def _looks_cumulative(panel: Panel) -> Finding:
     if days[-1] < 4:
         return Check("cumulative", "pass", "The rows look like counts for each day."), days >= 7
     detail = (
-        f"Every count rises every day, as running totals do. If they are, set {setting('cumulative')}; "
-        "if they are daily counts, set `cumulative = false` (--no-cumulative)."
+        f"Every count rises every day, as running totals do; if they are, set {setting('cumulative')}. "
+        "If they are daily counts, set `cumulative = false` (--no-cumulative)."
     )
     return Check("cumulative", "fail" if days[-1] >= 7 else "warn", detail), days >= 7
 

@@ -81,6 +81,8 @@ class MailServer:
                 raise Mistake(
                     f"{host} offers no encryption, so the password was not sent. Use smtps://, or a port with STARTTLS."
                 )
+            if not unquote(url.netloc.rpartition("@")[0]).isascii():
+                raise Mistake("The login in `smtp` must be in ASCII. Ask the mail service for an app password.")
             if url.username:
                 session.login(unquote(url.username), unquote(url.password or ""))
         except BaseException:

@@ -65,7 +65,7 @@ class Source(Table):
     encoding: str | None = _optional("The text encoding, where the file leaves it in doubt.")
     sheet: Names = _optional("Read only this sheet of a workbook, or this list in a JSON file.", ())
     fill_down: Names = _optional("Column in which a blank stands for the label above it, as in a pivot table.", ())
-    add_files: bool = _optional("Add up files, or tables in a file, that cover the same days.", False)
+    add_files: bool = _optional("Add up files, sheets, tables or rows that cover the same days.", False)
     timeout: float = _optional("Seconds that a database query may take.", 600, gt=0)
 
 

@@ -83,8 +83,8 @@ def _cron(expression: str) -> str:
         CronSim(expression, datetime.min)
     except (CronSimError, ValueError):
         raise ValueError('write five cron fields, such as "0 7 * * *" for 07:00 every day') from None
-    if "W" in days or "L" in weekdays or re.search(r"\b(\w+)-\1\b", expression):
-        raise ValueError("Prefect misreads LW, 5L and ranges such as 7-7; write it without them")
+    if "W" in days or re.search(r"L|(^|,)\w+/", weekdays) or re.search(r"\b(\w+)-\1\b", expression):
+        raise ValueError("Prefect misreads LW, the weekdays 5L and 1/2, and ranges such as 7-7; write it without them")
     return expression
 
 

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import urllib.request
 from datetime import UTC, datetime, timedelta
+from importlib.metadata import version
 from itertools import islice
 
 import psutil
@@ -26,8 +27,11 @@ def leftovers(folder):
 
 
 def test_a_run_is_quiet_calls_nobody_and_leaves_no_process(tmp_path):
-    project = Folder(tmp_path)
+    # Neither the folder's name nor a damaged history may stop it.
+    project = Folder(tmp_path := tmp_path / "experiment=a%2Fb")
     project.write([EVEN])
+    (history := tmp_path / ".liftwatch" / "prefect").mkdir(parents=True)
+    (history / f"history-{version('prefect')}.db").write_bytes(b"SQLite format 3\0" + bytes(200))
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         done = cli(
@@ -43,6 +47,7 @@ def test_a_run_is_quiet_calls_nobody_and_leaves_no_process(tmp_path):
             proxy.accept()
     assert [line.split()[0] for line in done.stderr.splitlines() if not line.endswith(" s")] == ["web:", "Wrote"]
     assert leftovers(tmp_path) == []
+    assert project.query("select distinct experiment from counts") == [("web",)]
 
 
 def test_the_private_api_does_not_outlive_a_killed_run(tmp_path):
@@ -64,12 +69,14 @@ def test_the_users_own_server_is_used_or_named(project, prefect_server):
         ]
     nobody = {"PREFECT_API_URL": f"http://127.0.0.1:{free_port()}/api", "PREFECT_CLIENT_MAX_RETRIES": "0"}
     assert "no Prefect server answers" in cli("run", cwd=project.path, env=nobody, status=2).stderr
+    stranger = prefect_server | {"PREFECT_API_AUTH_STRING": "not:it"}
+    assert "answers 401" in cli("run", cwd=project.path, env=stranger, status=2).stderr
 
 
 def test_the_schedule_fires_and_stops_on_sigterm(project):
     from liftwatch.flows.daily import daily
 
-    project.configure(top='schedule = "* * * * * */20"')
+    project.configure(top='schedule = "* * * * *"')
     project.write([EVEN], first=(datetime.now(UTC).date() - timedelta(1) - day(0)).days)
     daily(str(project.path))  # so nothing is owed, and only the schedule can start a run
     (index := project.path / "site" / "index.html").unlink()
@@ -117,7 +124,7 @@ def test_prefect_fires_when_cron_would(cron):
     assert fired == list(islice(CronSim(cron, start), 20))
 
 
-@pytest.mark.parametrize("cron", ["0 0 7 * * *", "0 7 LW * *", "0 7 * * 5L", "0 7-7 * * *"])
+@pytest.mark.parametrize("cron", ["0 0 7 * * *", "0 7 LW * *", "0 7 * * 5L", "0 7 * * 1/2", "0 7-7 * * *"])
 def test_a_schedule_that_prefect_would_misread_is_refused(cron):
     with pytest.raises(ValueError, match="write"):
         Settings(schedule=cron)

@@ -138,6 +138,15 @@ def test_what_is_in_doubt_is_refused_with_its_cause(save, text, words):
         (("26/01/03", "26/01/04", "26/01/05"), {}),
         (("1/3/2026 9:15 AM", "1/4/2026 11:59 PM", "1/5/2026 12:00 AM"), {}),
         (("Sat, Jan 3", "Sun, Jan 4", "Mon, Jan 5"), {"year": 2026}),
+        (("3. Januar 2026", "4. Januar 2026", "5. Januar 2026"), {}),
+        (("3 janv. 2026", "4 janvier 2026", "5 de enero de 2026"), {}),
+        (("2026年1月3日(土)", "2026年1月4日(日)", "2026年1月5日(月)"), {}),
+        (("2026010309", "2026010423", "2026010500"), {}),
+        (("2026-01-03T00:00+09:00", "2026-01-04T00:00+09:00", "2026-01-05T00:00+09:00"), {}),
+        (
+            ("03/01/2026 1:15 AM IST", "04/01/2026 1:15 PM IST", "05/01/2026 9:00 PM IST"),
+            {"date_format": "%d/%m/%Y %I:%M %p IST"},
+        ),
         (("46025", "46026", "46027"), {}),
         (("1767441600", "1767528000", "1767614400"), {}),
         (("2026-01-02T23:30:00-05:00", "2026-01-04 23:30+00:00", "2026-01-06T03:00:00+0900"), {}),
@@ -323,7 +332,7 @@ def test_a_zone_is_never_dropped(save, written):
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding"), [("Größe für Käufer", "cp1252"), ("Contrôle élargi", "cp1252"), ("новая кнопка", "cp1251")]
+    ("name", "encoding"), [("Größe für Käufer", "cp1252"), ("Fenêtre élargie", "cp1252"), ("новая кнопка", "cp1251")]
 )
 def test_names_in_a_code_page(save, name, encoding):
     assert row(analyze(save(arms(*["A", name] * 8).encode(encoding)))).variant == name

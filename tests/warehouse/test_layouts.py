@@ -136,3 +136,30 @@ def test_json_as_other_programs_write_it(save):
 )
 def test_frames_as_pandas_shapes_them(frame):
     same_as_clean(frame)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " day | arm | n | orders\n-----+-----+---+-------\n{}(4 rows)\n",
+        "Datum|Variante|Besucher|Conversions\n----|---|---|---\n{}\n(4 rows affected)\n",
+    ],
+)
+def test_what_a_database_shell_prints(save, text):
+    same_as_clean(
+        save(
+            text.format(
+                COUNTS[["date", "variant", "visitors", "conversions"]].to_csv(sep="|", header=False, index=False)
+            )
+        )
+    )
+
+
+def test_arms_across_or_in_the_index(save):
+    totals = COUNTS.groupby("variant")[["visitors", "conversions"]].sum().rename_axis(None)
+    for path in (
+        save("Results\n" + totals.T.to_csv()),
+        save(totals.to_csv(), "b.csv"),
+        save(totals.to_json(), "a.json"),
+    ):
+        assert (row(analyze(path)).control_visitors, row(analyze(path)).conversions) == (210, 16)

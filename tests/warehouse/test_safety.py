@@ -59,6 +59,13 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(loaded, prefect_server):
     assert loaded.exported() == before
 
 
+def test_a_damaged_block_gets_a_message(loaded):
+    whole = (path := loaded.path / "warehouse.duckdb").read_bytes()
+    path.write_bytes(whole[:12_288] + bytes(byte ^ 1 for byte in whole[12_288:]))
+    with pytest.raises(Mistake, match="restore a copy"):
+        loaded.run(2)
+
+
 def test_a_folder_that_cannot_be_written_gets_a_message(loaded):
     assert (
         "can't be written"

@@ -1,4 +1,4 @@
 """From files, frames and queries to an extract of counts. Cells are read as text and converted by their role.
 
-`extract` runs the steps: opening -> layout -> roles -> values -> reducing
+`extract` runs the steps: opening -> layout -> guessing (the roles) -> values -> reducing
 """

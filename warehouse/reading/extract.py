@@ -15,10 +15,12 @@ from liftwatch.model.calendar import Calendar, period_of
 from liftwatch.model.facts import Kind
 from liftwatch.progress import say, working
 from liftwatch.settings.project import Project
-from liftwatch.warehouse.reading.layout.clutter import names_a_total
+from liftwatch.warehouse.reading.guessing import find_roles
+from liftwatch.warehouse.reading.layout.doubts import require_one_arm, require_one_test, require_plain_meaning
 from liftwatch.warehouse.reading.layout.outline import filled_down
 from liftwatch.warehouse.reading.layout.rows import Rows, counted_rows, require_same_shape
 from liftwatch.warehouse.reading.layout.stacked import require_one_table, require_titles_queried, unstacked
+from liftwatch.warehouse.reading.layout.totals import names_a_total
 from liftwatch.warehouse.reading.layout.user_sql import reshaped
 from liftwatch.warehouse.reading.layout.wide import arms_of
 from liftwatch.warehouse.reading.opening.database import parameters, query_table
@@ -27,7 +29,7 @@ from liftwatch.warehouse.reading.opening.frames import frame_table
 from liftwatch.warehouse.reading.reducing.counts import stage_counts
 from liftwatch.warehouse.reading.reducing.events import event_roles
 from liftwatch.warehouse.reading.reducing.users import Reduced, stage_users
-from liftwatch.warehouse.reading.roles import find_roles
+from liftwatch.warehouse.reading.roles import Roles
 from liftwatch.warehouse.reading.staging import Extract, Stage
 from liftwatch.warehouse.reading.table import Table
 from liftwatch.warehouse.reading.values import cells
@@ -106,23 +108,15 @@ def _extract(stage: Stage, frames: Mapping[str, Any]) -> Extract | None:
         stage.notes.append("No rows.")
         return None
     require_same_shape(roles)
-    files = list(dict.fromkeys(table.label for table in tables))
     one_arm = len({table.arm for table in tables}) == 1
-    arms = (
-        ""
-        if "variant" in roles[0].columns or one_arm
-        else ", one arm each"
-        if len(files) > 1
-        else ", with columns for each arm"
-    )
-    stage.notes.insert(
-        0, f"Read {', '.join(files) if len(files) < 4 else f'{len(files)} files'}{arms}: {roles[0].describe()}."
-    )
-    if one_arm and "variant" not in roles[0].columns:
-        stage.notes.append(f"No column is the {setting('variant')}, so this is one arm.")
+    _note_roles(stage, tables, roles[0], one_arm)
     rows = counted_rows(stage, roles, where=source.where)
+    require_one_test(stage, roles)
+    if one_arm and "variant" not in roles[0].columns and source.columns.variant is None:
+        require_one_arm(roles[0])
     for own in rows:
         require_one_table(stage, own)
+        require_plain_meaning(stage, own)
     segments = [roles[0].table.header[column] for column in roles[0].segments]
     reduced = _reduce(stage, rows, segments, one_arm, _tables(stage, "events", frames) if has_events else None)
     calendar = rows[0].moment.calendar
@@ -135,6 +129,20 @@ def _extract(stage: Stage, frames: Mapping[str, Any]) -> Extract | None:
     for table, path in zip(("counts", "frequencies"), paths, strict=True):
         stage.connection.execute(f"copy {table} to {literal(path)} (format parquet)")
     return Extract(paths[0], paths[1], calendar, *reduced, from_database=bool(source.url), whole_days=whole_days)
+
+
+def _listing(tables: list[Table]) -> str:
+    files = list(dict.fromkeys(table.label for table in tables))
+    return ", ".join(files) if len(files) < 4 else f"{len(files)} files"
+
+
+def _note_roles(stage: Stage, tables: list[Table], roles: Roles, one_arm: bool) -> None:
+    arms = ""
+    if "variant" not in roles.columns and one_arm:
+        stage.notes.append(f"No column is the {setting('variant')}, so this is one arm.")
+    elif "variant" not in roles.columns:
+        arms = ", with columns for each arm" if tables[0].label == tables[-1].label else ", one arm each"
+    stage.notes.insert(0, f"Read {_listing(tables)}{arms}: {roles.describe()}.")
 
 
 def _reduce(stage: Stage, rows: list[Rows], segments: list[str], one_arm: bool, events: list[Table] | None) -> Reduced:
@@ -155,7 +163,9 @@ def _reduce(stage: Stage, rows: list[Rows], segments: list[str], one_arm: bool, 
     if events == []:
         raise Mistake(f"{stage.name}: {setting('events')} names no file with a header. Check the path.")
     event_rows = counted_rows(stage, [event_roles(stage, table) for table in events], tally=False) if events else []
-    stage.notes += [f"Events from {events.table.label}: {events.roles.describe()}." for events in event_rows[:1]]
+    for own in event_rows:
+        require_plain_meaning(stage, own)
+    stage.notes += [f"Events from {_listing(events or [])}: {own.roles.describe()}." for own in event_rows[:1]]
     return stage_users(stage, rows, event_rows, segments, one_arm=one_arm)
 
 

@@ -37,6 +37,7 @@ class Table:
     preamble: Sequence[Sequence[str]] = ()  # the rows above the header
     grid: Grid | None = None
     stack: Literal["titled", "untitled"] | None = None  # if it was several tables; the last column says which
+    workbook: str | None = None  # if it is one of several sheets
 
     def find(self, name: str) -> list[int]:
         """Letter case, spaces and underscores don't matter, unless only they tell two columns apart."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from liftwatch.errors import Mistake, setting
-from liftwatch.warehouse.reading.layout.clutter import SUBTOTAL
+from liftwatch.warehouse.reading.layout.totals import SUBTOTAL
 from liftwatch.warehouse.reading.opening.grid import grid_table
 from liftwatch.warehouse.reading.roles import Roles
 from liftwatch.warehouse.reading.staging import Stage

@@ -46,8 +46,7 @@ def require_one_table(stage: Stage, rows: Rows) -> None:
     if table.stack == "titled":
         keys = [roles.columns["experiment"]] if "experiment" in roles.columns else []
     else:  # pages of one export, or one day's export after another's, have no row in common
-        keys = [column for role, column in roles.columns.items() if role not in ("visitors", "variance")]
-        keys += [*roles.segments, *(column for column in range(title) if table.holds_labels(column))]
+        keys = [column for column in roles.keys + roles.unused_labels() if column != title]
     _require_apart(stage, table, rows.sql, keys)
 
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from liftwatch.model.calendar import Calendar
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.layout.clutter import TOTAL, is_empty, says
+from liftwatch.warehouse.reading.layout.clutter import is_empty
+from liftwatch.warehouse.reading.layout.totals import TOTAL, says
 from liftwatch.warehouse.reading.names import USUAL_NAMES, words
 from liftwatch.warehouse.reading.roles import Roles
 from liftwatch.warehouse.reading.staging import Stage

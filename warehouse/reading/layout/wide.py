@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from liftwatch.settings import Columns
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.layout.clutter import names_a_total
+from liftwatch.warehouse.reading.layout.totals import names_a_total
 from liftwatch.warehouse.reading.names import USUAL_NAMES
 from liftwatch.warehouse.reading.table import Table
 

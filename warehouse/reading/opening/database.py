@@ -17,7 +17,7 @@ from liftwatch.settings.secrets import expanded, scrubbed
 from liftwatch.warehouse.reading.opening.grid import cell_text, grid_table
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Line, Table, typed_table
-from liftwatch.warehouse.sql import OFFLINE, literal, subquery
+from liftwatch.warehouse.sql import OFFLINE, literal, parquet, subquery
 
 BEGINNING = date(1900, 1, 1)
 RETRY_AFTER = (1, 3)  # seconds
@@ -105,7 +105,7 @@ def _from_duckdb(
         on_cancel(connection.interrupt)
         connection.execute(f"set timezone = {literal(stage.settings.timezone)}")
         connection.execute(f"copy {subquery(text)} to {literal(result)} (format parquet)", span)
-    return typed_table(stage.connection, f"read_parquet({literal(result)})", label, label)
+    return typed_table(stage.connection, parquet(result), label, label)
 
 
 def _from_sqlalchemy(

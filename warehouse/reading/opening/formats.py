@@ -15,7 +15,7 @@ from liftwatch.warehouse.reading.opening.text import text_table
 from liftwatch.warehouse.reading.opening.workbook import sheet_tables
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table, typed_table
-from liftwatch.warehouse.sql import literal
+from liftwatch.warehouse.sql import parquet
 
 
 def file_tables(stage: Stage, patterns: tuple[str, ...], *, sheets: tuple[str, ...] = ()) -> list[Table]:
@@ -61,5 +61,5 @@ def _open(stage: Stage, path: Path, label: str, arm: str, sheets: tuple[str, ...
     if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
         return sheet_tables(stage, path, label, arm, sheets)
     if suffix in (".parquet", ".pq"):
-        return [typed_table(stage.connection, f"read_parquet({literal(glob.escape(str(path)))})", label, arm)]
+        return [typed_table(stage.connection, parquet(path, partitioned="=" in str(Path(label).parent)), label, arm)]
     return [(json_table if suffix in (".json", ".jsonl", ".ndjson") else text_table)(stage, path, label, arm)]

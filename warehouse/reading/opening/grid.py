@@ -4,11 +4,12 @@ import csv
 import glob
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from liftwatch.warehouse.reading.opening.header import Header, find_header
+from liftwatch.warehouse.reading.opening.header import Header, find_header, turned
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import SAMPLE_ROWS, Grid, Lines, Origin, Table
 from liftwatch.warehouse.sql import listed, literal
@@ -36,6 +37,9 @@ def grid_table(
     reader = lines()
     start = list(islice(reader, SAMPLE_ROWS))
     head = [row for _, row in start]
+    if not names and (columns := turned(head)):
+        arms = partial(enumerate, columns[1:], 2)
+        return grid_table(stage, arms, label, arm, origin, unit="column", names=columns[0])
     header = Header(list(names), 0, 0) if names else find_header(head, stage.named_columns)
     if header is None:
         return None

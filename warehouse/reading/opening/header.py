@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from itertools import combinations, zip_longest
 from typing import NamedTuple
 
-from liftwatch.warehouse.reading.names import known_names, words
+from liftwatch.warehouse.reading.names import PIVOTED, USUAL_NAMES, known_names, words
 
 SEARCHED_ROWS = 100
-UNIT = re.compile(r"(?i)counts?|number|n|#|%|units?|users|people|text|date|int|integer|string|[(\[]\D*[)\]]")
+UNIT = re.compile(r"(?i)counts?|number|n|#|%|units?|users|people|text|date|int|integer|string|[(\[]\D*[)\]]|[-+=:]{3,}")
 
 
 class Header(NamedTuple):
@@ -30,6 +30,16 @@ def find_header(rows: Sequence[Sequence[str]], named: Collection[str]) -> Header
             return Header(names, top, top + 2)
     below = _filled(tidy[row + 1])
     return Header(tidy[row], row, row + 1 + (bool(below) and all(map(UNIT.fullmatch, below))))
+
+
+def turned(rows: Sequence[Sequence[str]]) -> list[Sequence[str]] | None:
+    """Its columns as rows, if it has the arms across and "Visitors" and "Conversions" down the side."""
+    full = [row for row in rows if len(_filled(row)) > 1] if len(rows) < SEARCHED_ROWS else []
+    side = [words(row[0]) for row in full[1:]]
+    names_both = all(set(side) & set(USUAL_NAMES[role]) for role in ("visitors", "conversions"))
+    if not names_both or len(set(side)) < len(side):
+        return None
+    return list(zip_longest(["variant", *full[0][1:]], *full[1:], fillvalue=""))
 
 
 def _filled(row: Sequence[str]) -> list[str]:
@@ -55,7 +65,8 @@ def _in_two_rows(upper: Sequence[str], lower: Sequence[str]) -> list[str] | None
     """The names, if the upper headings span the same lower ones: arms over measures, or measures over arms."""
     span, columns, under = "", [], defaultdict[str, set[str]](set)
     for above, name in zip_longest(upper, lower, fillvalue=""):
-        span = above.removeprefix("Sum of ") or span
+        above, name = PIVOTED.sub("", above), PIVOTED.sub("", name)
+        span = above or span
         columns.append((span, name, name or above))
         under[span] |= {words(name)} if span and name else set()
     if not any(len(first & second) > 1 for first, second in combinations(under.values(), 2)):

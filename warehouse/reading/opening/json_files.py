@@ -29,7 +29,8 @@ def json_table(stage: Stage, path: Path, label: str, arm: str) -> Table | None:
             if not records:
                 return None
             (path := stage.new_file()).write_text(json.dumps(records), encoding="utf-8")
-    source = f"{literal(glob.escape(str(path)))}, compression = '{'gzip' if is_gzipped(path) else 'uncompressed'}'"
+    compression = "gzip" if is_gzipped(path) else "uncompressed"
+    source = f"{literal(glob.escape(str(path)))}, compression = '{compression}', hive_partitioning = false"
     keys = stage.connection.execute(f"from read_json({source}, map_inference_threshold = -1) limit 0").description
     types = listed(f"{literal(key)}: 'VARCHAR'" for key, *_ in keys)
     columns = listed(column for key, kind, *_ in keys for column in _leaves(key, identifier(key), kind))
@@ -65,7 +66,7 @@ def _records_within(stage: Stage, fields: dict[Any, Any], label: str) -> list[An
     if len(lists) > 1:
         raise Mistake(f"{label}: {quoted(lists)} could each hold the rows. Choose one with {setting('sheet')}.")
     if lists:
-        return next(iter(lists.values()))
+        return _records(stage, next(iter(lists.values())), label)
     if not all(isinstance(part, dict | list) for part in fields.values()):
         return [fields]
     columns = {key: part if isinstance(part, dict) else dict(enumerate(part)) for key, part in fields.items()}
@@ -79,7 +80,7 @@ def _lists_of_records(fields: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]
     for key, part in fields.items():
         if isinstance(part, dict):
             yield from ((f"{key}.{inner}", records) for inner, records in _lists_of_records(part))
-        elif isinstance(part, list) and part and all(isinstance(record, dict) for record in part):
+        elif isinstance(part, list) and part and all(isinstance(record, dict | list) for record in part):
             yield key, part
 
 

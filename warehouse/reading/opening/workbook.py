@@ -45,7 +45,9 @@ def sheet_tables(stage: Stage, path: Path, label: str, arm: str, wanted: tuple[s
     stage.notes += [
         f"Left out {table.label}: it has none of the columns." for table in tables if table not in with_data
     ]
-    return [replace(with_data[0], arm=arm)] if len(with_data) == 1 else with_data
+    if len(with_data) == 1:
+        return [replace(with_data[0], arm=arm)]
+    return [replace(table, workbook=label) for table in with_data]
 
 
 def _cells(book: "CalamineWorkbook", name: str) -> list[list[str]]:

@@ -7,7 +7,7 @@ from liftwatch.warehouse.reading.layout.rows import Rows, labels, required_label
 from liftwatch.warehouse.reading.roles import Reading
 from liftwatch.warehouse.reading.staging import Stage, each_segment, segment_columns
 from liftwatch.warehouse.reading.values.dates import period_sql
-from liftwatch.warehouse.reading.values.numbers import number
+from liftwatch.warehouse.reading.values.numbers import number, yes_no
 from liftwatch.warehouse.sql import listed, literal
 
 KINDS = {"conversions": Kind.RATE, "mean": Kind.VALUE, "count": Kind.COUNT}
@@ -76,7 +76,11 @@ def _figures(stage: Stage, rows: Rows, place: int, metric: str, reading: Reading
             f'"{metric}": {setting("per")} on an amount needs a row for each user, since its variance is by user.'
         )
     visitors = "1" if reading.role == "count" else number(stage, table, columns["visitors"], "visitors")
-    total, name, squares = number(stage, table, reading.column, reading.role), literal(metric), "null"
+    name, squares = literal(metric), "null"
+    if rows.roles.by_outcome:
+        total = f"coalesce({yes_no(stage, table, reading.column)}, 0) * {visitors}"
+    else:
+        total = number(stage, table, reading.column, reading.role)
     per = "null" if reading.per is None else number(stage, table, reading.per, "per")
     if reading.role == "mean":
         variance = number(stage, table, columns["variance"], "variance")
@@ -133,6 +137,15 @@ def _settle_overlaps(stage: Stage, tables: list[Rows], keys: str) -> None:
             f'{tables[first].table.label} and {tables[second].table.label} give different counts for "{variant}"'
             f"{'' if calendar is Calendar.NONE else f' on {calendar.words(period)}'}. Remove one or, "
             f"if they count different visitors, set {setting('add_files')}."
+        )
+    replaced = stage.connection.execute(f"""
+        select by_file.file, count(distinct period) as days from by_file join ranked using ({keys}, period)
+        where by_file.visitors <> ranked.visitors group by all order by days desc, 1 limit 1
+    """).fetchone()
+    if replaced and replaced[1] > 2:
+        stage.notes.append(
+            f"On {replaced[1]:,} days, a file that ends later has other visitors than {tables[replaced[0]].table.label}"
+            f", and replaces it. If they count different people, set {setting('add_files')}."
         )
     stage.connection.execute(
         f"create or replace table by_file as select distinct {keys}, period, {listed(FIGURES)} from ranked"

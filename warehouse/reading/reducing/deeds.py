@@ -9,9 +9,17 @@ from liftwatch.warehouse.reading.layout.rows import Rows
 from liftwatch.warehouse.reading.reducing.events import Measure, is_event
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.values import cells
-from liftwatch.warehouse.reading.values.complaints import complaint
-from liftwatch.warehouse.reading.values.dates import local, period_sql
+from liftwatch.warehouse.reading.values.dates import local, period_sql, precision
+from liftwatch.warehouse.reading.values.user_ids import user_id
 from liftwatch.warehouse.sql import listed, literal
+
+# In place of a person, why a row doesn't count.
+STRANGER, EARLY, COPY = -1, -2, -3
+LEFT_OUT = {
+    STRANGER: "of users in no variant",
+    EARLY: "from before exposure",
+    COPY: "that another file has too",
+}
 
 
 class Deeds(NamedTuple):
@@ -23,11 +31,12 @@ class Deeds(NamedTuple):
     exposure: str = "people.moment"  # these two on the same clock
     moment: str = "deed.moment"
     day: str = "deed.period"
+    file: str | None = None  # of rows that are not events
 
 
 def from_events(stage: Stage, rows: Rows, measures: Mapping[int, Measure], assignments: Rows, typed_ids: bool) -> Deeds:
     table, columns, zone = rows.table, rows.roles.columns, stage.settings.timezone
-    selected = [f"{user_id(stage, rows, typed_ids)} as id", f"{rows.moment.sql} as moment"]
+    selected = [f"{user_id(stage, rows.roles, typed_ids)} as id", f"{rows.moment.sql} as moment"]
     selected += [f"{one.value} as y{index}, {one.per} as x{index}" for index, one in measures.items()]
     if names_experiment := "experiment" in columns and "experiment" in assignments.roles.columns:
         selected.append(f"{cells.label(table, columns['experiment'])} as experiment")
@@ -41,12 +50,14 @@ def from_events(stage: Stage, rows: Rows, measures: Mapping[int, Measure], assig
         moment = local(moment, zone) if rows.moment.utc else moment
     if not rows.moment.timed:  # an event with only a date may be later that day
         exposure = f"{exposure}::date::timestamp"
+    elif unit := precision(table, columns["date"]):
+        exposure = f"date_trunc('{unit}', {exposure})"
     sql = f"select {listed(selected)} from ({named}) where {wanted}"
     return Deeds(sql, list(measures), names_experiment, exposure, moment, period_sql("deed.moment", rows.moment, zone))
 
 
-def stage_deeds(stage: Stage, sources: list[Deeds], metrics: list[Metric], calendar: Calendar) -> None:
-    """One pass over the events."""
+def stage_deeds(stage: Stage, sources: list[Deeds], metrics: list[Metric], calendar: Calendar, files: int) -> bool:
+    """One pass over the events. Returns whether any belongs to one of the people."""
     firsts, sums = [], []
     for index, metric in enumerate(metrics):
         if metric.kind is Kind.RATE:
@@ -55,17 +66,27 @@ def stage_deeds(stage: Stage, sources: list[Deeds], metrics: list[Metric], calen
             sums += [f"y{index}", f"x{index}"]
     reduced = [f"min(day) filter ({column} <> 0) as {column}" for column in firsts]
     reduced += [f"coalesce(fsum({column}), 0) as {column}" for column in sums]
+    rows = " union all by name ".join(
+        _after_exposure(stage, deeds, number, metrics, calendar) for number, deeds in enumerate(sources)
+    )
+    if sums and files > 1 and calendar is not Calendar.NONE and not stage.source.add_files:  # exports may overlap
+        first_file = f"min(file) over (partition by person, moment, {listed(firsts + sums)})"
+        rows = f"select * replace (if(person < 0 or file = {first_file}, person, {COPY}) as person) from ({rows})"
     stage.connection.execute(f"""
         create table deeds as
         select person, if({" or ".join(f"{column} <> 0" for column in sums) or "false"}, day, null) as value_day,
-            {listed(reduced)}
-        from ({" union all by name ".join(_after_exposure(stage, deeds, metrics, calendar) for deeds in sources)})
-        group by person, 2;
+               count(*) as rows, {listed(reduced)}
+        from ({rows}) group by person, 2;
         drop table rows
     """)
+    found = dict(stage.connection.execute("select least(person, 0), sum(rows) from deeds group by all").fetchall())
+    stage.notes += [
+        f"Left out {rows:,} event{'s' * (rows > 1)} {LEFT_OUT[why]}." for why, rows in sorted(found.items()) if why
+    ]
+    return set(found) != {STRANGER}
 
 
-def _after_exposure(stage: Stage, deeds: Deeds, metrics: list[Metric], calendar: Calendar) -> str:
+def _after_exposure(stage: Stage, deeds: Deeds, number: int, metrics: list[Metric], calendar: Calendar) -> str:
     def counts(window: int) -> str:
         """A window runs its course even past the experiment's `end`."""
         length = f"to_days({window})" if calendar is Calendar.DATE else window
@@ -76,32 +97,15 @@ def _after_exposure(stage: Stage, deeds: Deeds, metrics: list[Metric], calendar:
         )
 
     columns = {f"{side}{index}": counts(metrics[index].window) for index in deeds.indices for side in "yx"}
+    person = f"case when people.id is null then {STRANGER} when {deeds.moment} < {deeds.exposure} then {EARLY}"
     return f"""
-        select people.rowid as person, {deeds.day} as day,
+        select {person} else people.rowid end as person, {deeds.day} as day, deed.moment,
+               {deeds.file or number} as file,
                {listed(f"if({test}, coalesce(deed.{column}, 0), 0) as {column}" for column, test in columns.items())}
-        from ({deeds.sql}) as deed
-        join people on deed.id = people.id {"and deed.experiment = people.experiment" * deeds.names_experiment}
-        where {deeds.moment} >= {deeds.exposure} and ({" or ".join(f"deed.{column} <> 0" for column in columns)})
+        from ({deeds.sql}) as deed {"left" * (not deeds.file)} join people
+        on deed.id = people.id {"and deed.experiment = people.experiment" * deeds.names_experiment}
+        where {" or ".join(f"deed.{column} <> 0" for column in columns)}
     """
-
-
-def user_id(stage: Stage, rows: Rows, typed: bool) -> str:
-    """Hashes join faster than text. An event with no user matches nobody."""
-    if "user" not in rows.roles.columns:
-        return "null::bigint"
-    table, column = rows.table, rows.roles.columns["user"]
-    cell = table.text(column)
-    # A spreadsheet or a frame may have written the id 17 as 17.0.
-    clean = (
-        f"if({cell} >= '0' and not contains({cell}, ' ') and not ends_with({cell}, '.0'), {cell}, "
-        f"nullif(regexp_replace(tidy({cell}), '^(\\d+)\\.0$', '\\1'), ''))"
-    )
-    if "event" in rows.roles.columns:
-        return f"c{column}" if typed else f"hash({clean})"
-    missing = complaint(
-        stage, table, column, "leaves the row without a user. Fill it in, or leave such rows out with `where`."
-    )
-    return f"coalesce(c{column}, {missing})" if typed else f"hash(coalesce({clean}, {missing}))"
 
 
 def within_dates(stage: Stage, experiment: str, period: str, calendar: Calendar) -> str:

@@ -68,6 +68,8 @@ def event_measures(stage: Stage, events: Roles, assignments: Roles) -> list[Meas
     measures = []
     for name, role, target in wanted:
         own = settings.metric(name)
+        if role == "value" and not table.find(target):  # it may be nested, as "properties.revenue"
+            target = next((nested for nested in table.header if folded(nested).endswith(f".{folded(target)}")), target)
         is_column = role == "value" and bool(table.find(target))
         event = own.event or (None if is_column or (role == "value" and target == "value") else target)
         value, covariate = "1", own.covariate or (columns.covariate if role == "value" and not own.per else None)

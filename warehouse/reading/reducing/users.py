@@ -10,12 +10,13 @@ from liftwatch.model.calendar import Calendar
 from liftwatch.model.facts import Metric
 from liftwatch.settings.values import folded
 from liftwatch.warehouse.reading.layout.rows import Rows, labels
-from liftwatch.warehouse.reading.reducing.deeds import Deeds, from_events, stage_deeds, user_id, within_dates
+from liftwatch.warehouse.reading.reducing.deeds import Deeds, from_events, stage_deeds, within_dates
 from liftwatch.warehouse.reading.reducing.events import Measure, event_measures, require_known_event, row_measures
 from liftwatch.warehouse.reading.reducing.tallies import tally
 from liftwatch.warehouse.reading.roles import wanted_metrics
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.values.dates import period_sql
+from liftwatch.warehouse.reading.values.user_ids import require_alike, user_id
 from liftwatch.warehouse.sql import listed, one
 
 
@@ -50,8 +51,9 @@ def stage_users(stage: Stage, tables: list[Rows], events: list[Rows], segments: 
     for file, rows in enumerate(tables):
         selected = [
             labels(stage, rows, one_arm=one_arm),
-            f"{user_id(stage, rows, typed_ids)} as id",
+            f"{user_id(stage, rows.roles, typed_ids)} as id",
             f"{rows.moment.sql} as moment",
+            f"{file}::integer as file",
         ]
         connection.execute(f"""
             {"insert into rows" if file else "create table rows as"}
@@ -66,13 +68,14 @@ def stage_users(stage: Stage, tables: list[Rows], events: list[Rows], segments: 
     if calendar is not Calendar.NONE:
         connection.execute(f"delete from rows where not {within_dates(stage, 'experiment', 'period', calendar)}")
     crossovers = _people(stage, measures, segments, has_ids)
-    sources = [Deeds("from rows", list(range(len(own))))] if own else []
+    sources = [Deeds("from rows", list(range(len(own))), file="deed.file")] if own else []
     sources += [
         from_events(stage, rows, dict(enumerate(found, len(own))), first, typed_ids)
         for rows, found in zip(events, in_events, strict=True)
         if found
     ]
-    stage_deeds(stage, sources, metrics, calendar)
+    if not stage_deeds(stage, sources, metrics, calendar, max(len(tables) * has_ids, len(events))):
+        require_alike(first.roles, events[0].roles)
     overlaps = tally(stage, metrics, segments)
     for measure in measures:
         if measure.event and not one(

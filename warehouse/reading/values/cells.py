@@ -9,14 +9,14 @@ from liftwatch.warehouse.reading.table import Table
 from liftwatch.warehouse.sql import listed, literal
 
 USUAL_LABELS = 12
-CURRENCY_CODES = "USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|kr|zł|R\\$|US\\$"
+CURRENCY_CODES = r"USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|INR|JPY|CAD|AUD|kr|zł|Rs\.?|円|元|(R|US|CA?|AU?)\$"
 WIDE_DIGITS = "".join(chr(0xFEE0 + ord(sign)) for sign in "0123456789.,")
 MACROS = rf"""
     create macro uncoloured(cell) as regexp_replace(cell, '\x1b\[[0-9;]*m', '', 'g');
     create macro tidy(cell) as
         trim(regexp_replace(nfc_normalize(uncoloured(cell)), '[\s\p{{Z}}\x00\x{{200B}}\x{{FEFF}}]+', ' ', 'g'));
     create macro is_blank(cell) as
-        coalesce(lower(tidy(cell)), '') in ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '-', '–', '—');
+        coalesce(lower(tidy(cell)), '') in ('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\n', '-', '–', '—');
     create macro bare_number(cell) as translate(
         regexp_replace(tidy(cell), ' ?({CURRENCY_CODES}|\p{{Sc}}) ?', ''), '−’''{WIDE_DIGITS}', '-  0123456789.,'
     );

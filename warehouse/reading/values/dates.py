@@ -1,6 +1,7 @@
 """Dates and times. How they are written is decided for a whole column, and across files where one leaves it open."""
 
 import re
+from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
 
@@ -74,6 +75,10 @@ def _self_evident(stage: Stage, date_column: DateColumn) -> Moment | None:
     def checked(value: str, **form: bool) -> Moment:
         return Moment(f"coalesce({value}, {complaint(stage, table, column, NOT_A_DATE)})", Calendar.DATE, **form)
 
+    if day := _midnights(table, column, sample):
+        return checked(day)
+    if kind.endswith("ZONE") and len(sample) > 2 and len({text[11:16] for text in sample}) == 1:
+        stage.notes.append(f"All times are {sample[0][11:16]}; if that is your midnight, set {setting('timezone')}.")
     if kind == "DATE" or kind.startswith("TIMESTAMP"):
         utc = kind.endswith("ZONE")
         timed = any(re.search(r" (?!00:00:00)", text) for text in sample)
@@ -97,6 +102,8 @@ def _self_evident(stage: Stage, date_column: DateColumn) -> Moment | None:
         return checked(
             f"timestamp '1899-12-30' + to_seconds(round({value} * 86400))", timed=any(number % 1 for number in numbers)
         )
+    if all(re.fullmatch(r"20\d\d[01]\d[0-3]\d[0-2]\d", text) for text in sample):  # and its "Date + hour"
+        return checked(f"try_strptime(trim({cell}), '%Y%m%d%H')", timed=True)
     for micros in (1e6, 1e3, 1):  # seconds, milliseconds or microseconds since 1970
         if 5e14 < low * micros <= high * micros < 5e15:
             timed = any(number * micros % 86_400e6 for number in numbers)  # pandas writes a plain date as its midnight
@@ -107,6 +114,27 @@ def _self_evident(stage: Stage, date_column: DateColumn) -> Moment | None:
         f"if({value} % 1 = 0 and abs({value}) < 1e7, {value}::bigint, {complaint(stage, table, column, NOT_A_DATE)})"
     )
     return Moment(whole, Calendar.YEAR if low >= 1000 and "day" not in words(table.header[column]) else Calendar.NUMBER)
+
+
+def _midnights(table: Table, column: int, sample: list[str]) -> str | None:
+    """Times with a zone that all fall on midnight stand for days, which no `timezone` should move."""
+    if len(sample) < 3 or not all(ISO.fullmatch(text) and re.search(OFFSET, text) for text in sample):
+        return None
+    if all(re.match(r".{11}00:00[0:.]*(?![\d:.])", text) for text in sample):
+        return f"try_cast(left(trim({table.text(column)}), 10) as timestamp)"
+    seconds = (datetime.fromisoformat(text).timestamp() for text in sample)
+    if table.types[column].endswith("ZONE") and all(second % 86_400 == 0 for second in seconds):
+        return f"make_timestamp(epoch_us(c{column}))"
+    return None
+
+
+def precision(table: Table, column: int) -> str | None:
+    """The unit that a column's times were cut to, as a spreadsheet cuts them to minutes."""
+    clocks = [found[1] for text in _sample(table, column) if (found := re.search(r"\d:\d\d([:.\d]*)", text))]
+    for unit, rest in (("minute", r"[:.0]*"), ("second", r":\d\d[.0]*")):
+        if clocks and all(re.fullmatch(rest, clock) for clock in clocks) and (len(clocks) >= 10 or not any(clocks)):
+            return unit
+    return None
 
 
 def _iso(cell: str, sample: list[str]) -> str:
@@ -159,6 +187,8 @@ def _looked_up(stage: Stage, date_column: DateColumn, lookup: str) -> Moment:
     if timed:
         parts = " || ".join(f"regexp_extract(tidy({cell}), '{CLOCK}', {group})" for group in (1, 2))
         clock, forms = f"coalesce(nullif({parts}, ''), '0:00')", CLOCK_FORMS
+        if own := re.search("%[HI].*", stage.source.date_format or ""):
+            forms = forms if utc or "'" in own[0] or "%Z" in own[0] else [own[0], *forms]
         if utc:
             clock = rf"regexp_replace(regexp_replace({clock}, '{ZONE}', ' \1'), ' $', ' +00')"
             forms = [f"{form} %z" for form in forms]

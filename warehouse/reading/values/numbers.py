@@ -4,12 +4,12 @@ import re
 import unicodedata
 
 from liftwatch.errors import Mistake, setting
+from liftwatch.warehouse.reading.names import NO, YES
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table
 from liftwatch.warehouse.reading.values.complaints import bad_cell, complaint
 
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*")
-YES, NO = ("true", "yes", "y", "t"), ("false", "no", "n", "f")
 
 
 def number_pattern(decimal: str) -> str:
@@ -35,17 +35,15 @@ def number(stage: Stage, table: Table, column: int, role: str) -> str:
             f"replace(replace(replace(bare_number({cell}), ' ', ''), '{',' if decimal == '.' else '.'}', ''), ',', '.')"
         )
         plain = f"isfinite(try_cast({cell} as double))" + ("" if decimal == "." else f" and not contains({cell}, '.')")
-        not_a_number = complaint(
-            stage,
-            table,
-            column,
-            f'is not a number with "{decimal}" as its decimal mark. Mend the cell, or set {setting("decimal")}.',
-        )
+        fault = f'is not a number with "{decimal}" as its decimal mark. Mend the cell, or set {setting("decimal")}.'
+        if whole and all(cell.strip().endswith("%") for cell in table.sample[column][:3]):
+            fault = f"is a rate, not a count. Name the column of counts with {setting(role)}."
+        not_a_number = complaint(stage, table, column, fault)
         flags = "" if whole else f"when lower(tidy({cell})) in {YES + NO} then (lower(tidy({cell})) in {YES})::double"
         value = f"""case
             when {cell} is null then null
             when {plain} then {cell}::double
-            when is_blank({cell}) then null
+            when is_blank(bare_number({cell})) then null
             when regexp_full_match(bare_number({cell}), '{number_pattern(decimal)}') then {digits}::double
             {flags} else {not_a_number} end"""
     if whole:

@@ -13,7 +13,23 @@ from liftwatch.warehouse.reading.table import Table
 from liftwatch.warehouse.reading.values.complaints import bad_cell
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]* ?(Z|UTC|GMT|[+-][\d:]+)?)?")
+OTHER_MONTHS = """januar janvier janv enero ene, februar février févr febrero, märz mär mrz mars marzo,
+    avril avr abril abr, mai mayo, juni juin junio, juli juillet juil julio, août agosto ago, septembre septiembre,
+    oktober okt octobre octubre, novembre noviembre, dezember dez décembre déc diciembre dic"""
 THREE_NUMBERS = re.compile(r"(?:[^\W\d]+,? )?(\d\d?)([./-]) ?(\d\d?)\2 ?(\d\d|\d{4})\.?")
+
+
+class Languages(parser.parserinfo):
+    """English, German, French and Spanish months, and the marks of Japanese and Chinese dates."""
+
+    MONTHS = [  # noqa: RUF012
+        (*english, *others.split())  # type: ignore[misc]
+        for english, others in zip(parser.parserinfo.MONTHS, OTHER_MONTHS.split(","), strict=True)
+    ]
+    JUMP = [*parser.parserinfo.JUMP, "de", *"年月日火水木金土()"]  # noqa: RUF012
+
+
+PARSER = parser.parser(Languages())
 
 
 class DateColumn(NamedTuple):
@@ -58,7 +74,7 @@ def _parsed(text: str, form: str | None, default: datetime, **order: bool) -> da
             return datetime.strptime(*dated).date()
         if not order and re.fullmatch(r"\d\d?[./-]\d\d?\.?|\d{1,7}(\.\d+)?", text):
             return None  # 03/01 and 202601 could be several things
-        parsed = parser.parse(text, default=default, dayfirst=order.get("dayfirst"), yearfirst=order.get("yearfirst"))
+        parsed = PARSER.parse(text, default=default, dayfirst=order.get("dayfirst"), yearfirst=order.get("yearfirst"))
         return None if parsed.tzinfo else parsed.date()  # a zone that got this far would be lost
     except (ValueError, OverflowError):
         return None
