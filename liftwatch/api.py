@@ -12,14 +12,13 @@ from liftwatch import publish
 from liftwatch.analysis import assemble, bootstrap, methods
 from liftwatch.errors import Mistake
 from liftwatch.model.calendar import period_of
-from liftwatch.model.report import Problem
+from liftwatch.model.report import Problem, Report
 from liftwatch.progress import working
 from liftwatch.refresh import batches, sources
 from liftwatch.refresh.editions import Edition, record_edition
 from liftwatch.settings.keywords import settings_from_keywords, source_name
 from liftwatch.settings.project import Project
 from liftwatch.templates import pages
-from liftwatch.templates.links import page_path
 from liftwatch.templates.summary import summarise
 from liftwatch.warehouse import export
 from liftwatch.warehouse.connection import Warehouse
@@ -36,7 +35,7 @@ class Analysis:
 
     warehouse: Warehouse
     edition: Edition
-    files: dict[str, str]
+    reports: list[Report]
     all_days: bool
 
     @property
@@ -66,20 +65,23 @@ class Analysis:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the pages, with `index.html` as the way in."""
-        publish.write_files(Path(folder), self.files)
+        with working("Writing pages", len(self.reports)) as advance:
+            for report in self.reports:
+                publish.write_files(Path(folder), pages.experiment_files([report]))
+                advance(1)
         publish.publish_site(Path(folder), self.warehouse, self.edition, with_digest=False)
 
     def __repr__(self) -> str:
         return "\n".join(f"{summary.name}: {summary.headline}" for summary in self.edition.summaries)
 
     def _repr_html_(self) -> str:
-        shown = self.edition.summaries[:SHOWN_IN_A_NOTEBOOK]
+        shown = sorted(self.reports, key=lambda report: report.name)[:SHOWN_IN_A_NOTEBOOK]
         frames = "".join(
             f'<iframe title="{html.escape(one.name)}" sandbox style="width:100%;height:720px;border:0" '
-            f'srcdoc="{html.escape(pages.on_its_own(self.files[page_path(one.name)]))}"></iframe>'
+            f'srcdoc="{html.escape(pages.on_its_own(pages.experiment_page(one)))}"></iframe>'
             for one in shown
         )
-        more = len(self.edition.summaries) - len(shown)
+        more = len(self.reports) - len(shown)
         return frames + (f"<p>And {more:,} more: <code>.save(folder)</code> writes them all.</p>" if more else "")
 
     def _table(self, name: str) -> "pd.DataFrame":
@@ -94,23 +96,9 @@ def analyze(
 
     Raises `liftwatch.Mistake`, which says where, what and the mend, if nothing can be analysed.
     """
-    frames: dict[str, Any] = {}
-    paths, events = _paths("path", data, frames), settings.pop("events", None)
-    if events is not None:
-        settings["events"] = _paths("events", events, frames)
-    name = name or source_name(paths)
-    project = Project(Path(), settings_from_keywords(name, paths, settings))
-    day, warehouse = _as_date(as_of) if as_of else project.today(), Warehouse()
-
-    if problem := sources.load_source(project, warehouse, name, day, frames=frames):
-        raise Mistake(
-            problem.detail
-            if problem.failed
-            else f"{', '.join(paths) or 'The frame'}: no rows up to the report day, {day}."
-        )
-    sources.require_known_metrics(warehouse, project.settings)
+    warehouse, project, day = _loaded(data, as_of, name, settings)
     work, problems = batches.outdated(warehouse, project.settings, period_of(day), has_page=lambda _: False)
-    files: dict[str, str] = {}
+    analysed: list[Report] = []
     with working("Analysing", sum(len(batch.states) for batch in work)) as advance:
         for batch in work:
             studies, failures = batches.prepare_all(batches.read_facts(warehouse, batch.states), project.settings)
@@ -119,12 +107,37 @@ def analyze(
             ]
             reports = assemble.reports(studies, figures, bootstrap.bootstraps(studies), batch.priors)
             batches.save(warehouse, batch, reports, [summarise(report) for report in reports])
-            files |= pages.experiment_files(reports)
+            analysed += reports
             problems += failures
             advance(len(batch.states))
-    if not files:
+    if not analysed:
         raise Mistake(f"{problems[0].name}: {problems[0].detail}")
-    return Analysis(warehouse, record_edition(warehouse, day, problems, quiet=True), files, all_days)
+    return Analysis(warehouse, record_edition(warehouse, day, problems, quiet=True), analysed, all_days)
+
+
+def require_analysable(files: list[str], settings: dict[str, Any]) -> None:
+    """Raises what `analyze` would, without its statistics."""
+    warehouse, project, day = _loaded(files, None, None, dict(settings))
+    problems, any_sound = batches.try_all(warehouse, project.settings, period_of(day))
+    if not any_sound:
+        raise Mistake(f"{problems[0].name}: {problems[0].detail}")
+
+
+def _loaded(
+    data: Any, as_of: date | str | None, name: str | None, settings: dict[str, Any]
+) -> tuple[Warehouse, Project, date]:
+    frames: dict[str, Any] = {}
+    paths, events = _paths("path", data, frames), settings.pop("events", None)
+    if events is not None:
+        settings["events"] = _paths("events", events, frames)
+    name = name or source_name(paths)
+    project = Project(Path(), settings_from_keywords(name, paths, settings))
+    day, warehouse = _as_date(as_of) if as_of else project.today(), Warehouse()
+    if problem := sources.load_source(project, warehouse, name, day, frames=frames):
+        empty = f"{', '.join(paths) or 'The frame'}: no rows up to the report day, {day}."
+        raise Mistake(problem.detail if problem.failed else empty)
+    sources.require_known_metrics(warehouse, project.settings)
+    return warehouse, project, day
 
 
 def _paths(part: str, data: Any, frames: dict[str, Any]) -> list[str]:

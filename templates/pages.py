@@ -22,18 +22,21 @@ MOST_DAYS_SHOWN = 60
 def experiment_files(reports: Iterable[Report]) -> dict[str, str]:
     files = {}
     for report in reports:
-        path, primary = links.page_path(report.name), report.metrics[0]
-        estimates = {(one.metric, one.variant, one.statistic): one for one in report.estimates}
-        files[path] = render(
-            "experiment.html",
-            path=path,
-            report=report,
-            primary=primary,
-            estimates=estimates,
-            days=_last_days(report, primary),
-        )
+        files[links.page_path(report.name)] = experiment_page(report)
         files[links.counts_path(report.name)] = _counts(report)
     return files
+
+
+def experiment_page(report: Report) -> str:
+    primary = report.metrics[0]
+    return render(
+        "experiment.html",
+        path=links.page_path(report.name),
+        report=report,
+        primary=primary,
+        estimates={(one.metric, one.variant, one.statistic): one for one in report.estimates},
+        days=_last_days(report, primary),
+    )
 
 
 def on_its_own(page: str) -> str:

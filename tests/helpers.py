@@ -18,6 +18,7 @@ import pandas as pd
 import pytest
 
 import liftwatch
+from liftwatch.templates.pages import experiment_page
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -70,9 +71,13 @@ def text_of(html):
     return " ".join(unescape(sub(r"<style.*?</style>|<script.*?</script>|<[^>]+>", " ", html, flags=DOTALL)).split())
 
 
-def page(analysis):
-    (html,) = (content for name, content in analysis.files.items() if name.endswith(".html"))
-    return text_of(html)
+def html_of(analysis, name=None):
+    (report,) = (report for report in analysis.reports if name in (report.name, None))
+    return experiment_page(report)
+
+
+def page(analysis, name=None):
+    return text_of(html_of(analysis, name))
 
 
 def command(*arguments):

@@ -110,12 +110,9 @@ def test_small_early_years_do_not_mislead_the_air_crash_rate():
     assert 1963 <= int(change.date) <= 1982
 
 
-def test_upworthy_pageviews_are_month_first():
-    counts = next(
-        text
-        for name, text in analyze(DATA / "series/upworthy_pageviews.csv", count="Pageviews").files.items()
-        if name.endswith("csv")
-    )
+def test_upworthy_pageviews_are_month_first(tmp_path):
+    analyze(DATA / "series/upworthy_pageviews.csv", count="Pageviews").save(tmp_path)
+    counts = next(tmp_path.rglob("*.csv")).read_text(encoding="utf-8-sig")
     assert counts.splitlines()[1] == "2013-01-01,Pageviews,all,1,92812"
 
 

@@ -9,7 +9,7 @@ import click
 
 from liftwatch.cli.options import project_option
 from liftwatch.errors import Mistake
-from liftwatch.progress import printable, say, working
+from liftwatch.progress import printable, say
 from liftwatch.settings.project import Project, read_project
 
 
@@ -64,13 +64,8 @@ def _try_sources(project: Project) -> tuple[list[str], bool]:
         sources.require_known_metrics(warehouse, settings, all_read=not problems)
     except Mistake as mistake:
         return [str(mistake)], False
-    groups, any_sound = batches.all_stored(warehouse, settings, period_of(day)), False
-    with working("Checking", sum(map(len, groups))) as advance:
-        for states in groups:
-            studies, failures = batches.prepare_all(batches.read_facts(warehouse, states), settings)
-            any_sound, problems = any_sound or bool(studies), problems + failures
-            advance(len(states))
-    for problem in problems + batches.absent(settings, [name for states in groups for name in states]):
+    found, any_sound = batches.try_all(warehouse, settings, period_of(day))
+    for problem in (problems := problems + found):
         if not problem.failed:
             click.echo(printable(f"note: {problem.name}: {problem.detail}"))
     return [f"{problem.name}: {problem.detail}" for problem in problems if problem.failed], any_sound

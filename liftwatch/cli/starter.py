@@ -6,7 +6,7 @@ from typing import Any
 
 import tomli_w
 
-from liftwatch.api import analyze
+from liftwatch.api import require_analysable
 from liftwatch.settings.keywords import settings_from_keywords, source_name
 
 OPENING = "# Liftwatch settings. Paths are relative to this file; ${NAME} reads a secret from the environment.\n"
@@ -42,10 +42,10 @@ EXAMPLES = """
 
 
 def starter_settings(folder: Path, files: list[str], keywords: dict[str, Any]) -> str:
-    """With files, they are analysed first, so that the settings are known to work."""
+    """With files, they are read first, so that the settings are known to work."""
     name = source_name(files) if files else "web"
     if files:
-        analyze(files, **keywords)
+        require_analysable(files, keywords)
     paths = [_relative(file, folder) for file in files] or ["exports/*.csv"]
     moved = {"events": [_relative(file, folder) for file in keywords["events"]]} if "events" in keywords else {}
     document = settings_from_keywords(name, paths, keywords | moved).model_dump(exclude_unset=True)

@@ -14,6 +14,7 @@ from liftwatch.model.calendar import Calendar, period_of
 from liftwatch.model.facts import Facts, State
 from liftwatch.model.news import Summary
 from liftwatch.model.report import Problem, Report
+from liftwatch.progress import working
 from liftwatch.settings import Settings
 from liftwatch.warehouse import facts, results
 from liftwatch.warehouse.connection import Warehouse
@@ -34,7 +35,7 @@ def outdated(
     warehouse: Warehouse, settings: Settings, today: int, has_page: Callable[[str], bool]
 ) -> tuple[list[Batch], list[Problem]]:
     """Also the experiments that the settings describe but the data lacks."""
-    with warehouse.transaction() as connection:
+    with warehouse.transaction() as connection, working("Looking for changes"):
         stored, sizes = facts.inventory(connection), facts.sizes(connection)
         shared = _digest(_code_version(), settings.metrics, settings.defaults)
         states = {one.name: state_of(one, settings, today) for one in stored}
@@ -63,17 +64,24 @@ def outdated(
         )
         for group in _grouped(names, sizes)
     ]
-    return batches, absent(settings, states)
+    return batches, _absent(settings, states)
 
 
-def all_stored(warehouse: Warehouse, settings: Settings, today: int) -> list[dict[str, State]]:
-    """Every experiment's state, in groups of a batch's size."""
+def try_all(warehouse: Warehouse, settings: Settings, today: int) -> tuple[list[Problem], bool]:
+    """What an analysis would find wrong, and whether any experiment is sound."""
     with warehouse.transaction() as connection:
         states = {one.name: state_of(one, settings, today) for one in facts.inventory(connection)}
-        return [{name: states[name] for name in group} for group in _grouped(list(states), facts.sizes(connection))]
+        sizes = facts.sizes(connection)
+    problems, any_sound = list[Problem](), False
+    with working("Checking", len(states)) as advance:
+        for group in _grouped(list(states), sizes):
+            studies, failures = prepare_all(read_facts(warehouse, {name: states[name] for name in group}), settings)
+            problems, any_sound = problems + failures, any_sound or bool(studies)
+            advance(len(group))
+    return problems + _absent(settings, states), any_sound
 
 
-def absent(settings: Settings, stored: Collection[str]) -> list[Problem]:
+def _absent(settings: Settings, stored: Collection[str]) -> list[Problem]:
     names = [name for name in settings.experiments if name not in stored and name not in settings.sources]
     hints = {name: near_miss(name, stored) for name in names[:MOST_HINTS]}
     return [Problem(name, f"no data yet. {hints.get(name, '')}".strip(". "), failed=False) for name in names]

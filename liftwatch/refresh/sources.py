@@ -8,6 +8,7 @@ from typing import Any
 from liftwatch.errors import MISSPELT, Mistake, near_miss, suggestion
 from liftwatch.model.calendar import Calendar, date_of, period_of
 from liftwatch.model.report import Problem
+from liftwatch.progress import working
 from liftwatch.settings.project import Project
 from liftwatch.settings.schema import EVERY_METRIC, Settings
 from liftwatch.settings.values import folded
@@ -43,7 +44,7 @@ def load_source(
         with extracted(project, name, day, scratch=warehouse.scratch, since=since, frames=frames) as extract:
             if extract is None:
                 return None if has_data else Problem(name, "no data yet", failed=False)
-            with warehouse.transaction() as connection:
+            with working(f"Storing {name}"), warehouse.transaction() as connection:
                 load.store(connection, name, extract, period_of(day), settings, reload)
                 resumable = extract.calendar is Calendar.DATE and not any(metric.per_user for metric in extract.metrics)
                 if not (reload and reload.experiment):

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from liftwatch import analyze
-from tests.helpers import estimate, page, row, totals
+from tests.helpers import estimate, html_of, page, row, totals
 
 
 def test_a_clear_win():
@@ -87,7 +87,7 @@ def test_lower_is_better():
     result = row(analysis)
     assert (result.prob_better, result.lift, result.verdict) == (approx(0.991883, abs=1e-6), approx(-0.3), "better")
     assert "Ship B: it lowers conversions by about 30%" in page(analysis)
-    assert 'class="bar good"' in next(iter(analysis.files.values()))
+    assert 'class="bar good"' in html_of(analysis)
 
 
 def test_better_and_best_are_told_apart():

@@ -103,7 +103,7 @@ def test_a_win_is_shrunk_by_the_experiments_that_ended_before_it(tmp_path):
     orders = analysis.results.query("metric == 'orders'")
     assert list(orders.shrunk_lift.notna()) == [False] * 20 + [True] * 5
     assert 0 < orders.shrunk_lift.iloc[-1] < orders.lift.iloc[-1]
-    assert "after launch" in text_of(analysis.files["experiments/e24.html"])
+    assert "after launch" in page(analysis, "e24")
     analysis.save(tmp_path)
     lifts = analysis.results.pivot(index="experiment", columns="metric", values="lift")
     index = text_of((tmp_path / "index.html").read_text())

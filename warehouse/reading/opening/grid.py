@@ -72,6 +72,8 @@ def grid_table(
 
 def cell_text(value: object) -> str:
     """A typed cell, as text that reads back the same."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     if isinstance(value, bytes | memoryview):  # MySQL gives some text as bytes
