@@ -9,7 +9,7 @@ demo: .venv/product
 	$(BIN)/liftwatch demo
 
 test: .venv/test
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n 3
 
 lint: .venv/test .venv/lint
 	$(BIN)/ruff check .

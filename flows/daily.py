@@ -1,6 +1,5 @@
 """The daily flow: load, analyse, render, send."""
 
-import traceback
 from datetime import UTC, date, datetime
 
 from prefect import flow
@@ -33,6 +32,6 @@ def scheduled(project: str) -> None:
         if failures := [f"{problem.name}: {problem.detail}" for problem in summary.problems if problem.failed]:
             raise Mistake("\n".join(failures))
     except Exception as error:  # Prefect's own logs are off unless --verbose
-        say(str(error) if isinstance(error, Mistake) else traceback.format_exc())
+        say(str(error) if isinstance(error, Mistake) else f"The run failed: {error!r}. --verbose shows where.")
         raise
     say(f"Reported {summary.day}.")

@@ -132,6 +132,7 @@ def _drain() -> None:
 
 def _serve(home: Path, ui_port: int | None) -> None:
     listener = socket.create_server(("127.0.0.1", ui_port or 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an ACK
     print(port := listener.getsockname()[1], flush=True)
     database = home / f"history-{version('prefect')}.db"  # one for each version, so none ever needs migrating
     os.environ.update(

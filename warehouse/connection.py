@@ -14,7 +14,7 @@ from liftwatch.files import writing
 from liftwatch.progress import working
 from liftwatch.settings.project import Project
 from liftwatch.warehouse.results import prepare_cache
-from liftwatch.warehouse.sql import OFFLINE, Connection, one
+from liftwatch.warehouse.sql import OFFLINE, Connection, literal, one
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
@@ -32,10 +32,11 @@ class Warehouse:
 
     def __init__(self, path: Path | None = None, scratch: Path | None = None) -> None:
         self.path, self.scratch = path, scratch
-        self._memory = None if path else duckdb.connect(config=OFFLINE)
-        if self._memory:
-            _migrate(self._memory, 0)
-            prepare_cache(self._memory)
+        # Starting DuckDB takes far longer than attaching a file to it.
+        self._engine = duckdb.connect(config=OFFLINE)
+        if not path:
+            _migrate(self._engine, 0)
+            prepare_cache(self._engine)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -53,8 +54,8 @@ class Warehouse:
     @contextmanager
     def _connected(self, *, read_only: bool) -> Iterator[Connection]:
         try:
-            with self._memory.cursor() if self._memory else _connect(self.path or Path(), read_only) as connection:
-                yield connection
+            with _attached(self._engine, self.path, read_only), self._engine.cursor() as connection:
+                yield connection.execute("use warehouse") if self.path else connection
         except duckdb.Error as error:
             of_the_file = (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException)
             if not isinstance(error, of_the_file) and "corrupt" not in str(error).lower():
@@ -82,13 +83,13 @@ def sole_writer(project: Project) -> Iterator[Warehouse]:
         with writing(scratch):
             for leftover in scratch.iterdir():  # a killed run may have left a source's rows
                 shutil.rmtree(leftover, ignore_errors=True)
-        _upgrade(path)
-        yield Warehouse(path, scratch)
+        _upgrade(warehouse := Warehouse(path, scratch), path)
+        yield warehouse
     finally:
         held.release()
 
 
-def _upgrade(path: Path) -> None:
+def _upgrade(warehouse: Warehouse, path: Path) -> None:
     if not path.exists():
         draft = path.with_name(f".{path.name}.liftwatch")  # so that a kill never leaves half a warehouse
         with writing(path):
@@ -97,12 +98,12 @@ def _upgrade(path: Path) -> None:
             with Warehouse(draft).transaction() as connection:
                 _migrate(connection, 0)
             draft.replace(path)
-    with Warehouse(path).transaction() as connection:
+    with warehouse.transaction() as connection:
         found = _format_of(connection, path)
     if found < len(MIGRATIONS):
         with writing(backup := path.with_name(f"{path.stem}.format-{found}.bak")):
             shutil.copyfile(path, backup)
-    with Warehouse(path).transaction() as connection:
+    with warehouse.transaction() as connection:
         _migrate(connection, found)
         prepare_cache(connection)
 
@@ -125,12 +126,25 @@ def _format_of(connection: Connection, path: Path | None) -> int:
     return found
 
 
-def _connect(path: Path, read_only: bool) -> Connection:
+@contextmanager
+def _attached(engine: Connection, path: Path | None, read_only: bool) -> Iterator[None]:
+    if path:
+        # A new file is made so that DuckDB 1.x tools can open it.
+        writable = "read_write" if path.exists() else "storage_version 'v1.0.0'"
+        _attach(engine, path, "read_only" if read_only else writable)
+    try:
+        yield
+    finally:
+        engine.execute("detach database if exists warehouse")
+
+
+def _attach(engine: Connection, path: Path, options: str) -> None:
     deadline = time.monotonic() + _patience()
     with working(f"Waiting for {path.name}"):
         while True:
             try:
-                return duckdb.connect(path, read_only, OFFLINE | {"storage_compatibility_version": "v1.0.0"})
+                engine.execute(f"attach {literal(path)} as warehouse (type duckdb, {options})")
+                return
             except duckdb.IOException as error:
                 if "lock" not in str(error).lower().replace(str(path).lower(), ""):
                     raise

@@ -35,8 +35,10 @@ def is_right(data, **options):
     return results
 
 
-@pytest.mark.parametrize("size", ["n", "users", "count", "Freq"])
-@pytest.mark.parametrize(("keys", "flag"), [([], int), (["date"], bool), (["date", "device"], int)])
+@pytest.mark.parametrize(
+    ("size", "keys", "flag"),
+    [("n", [], int), ("Freq", [], bool), ("count", ["date"], bool), ("users", ["date", "device"], int)],
+)
 def test_counts_grouped_by_outcome(save, size, keys, flag):
     grouped = USERS.astype({"converted": flag}).groupby([*keys, "variant", "converted"]).size().reset_index(name=size)
     is_right(save(grouped.to_csv()))

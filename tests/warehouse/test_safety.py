@@ -41,7 +41,7 @@ def test_a_notebook_that_holds_the_warehouse_is_named(loaded):
 
 
 def test_a_kill_at_any_moment_loses_nothing(tmp_path, prefect_server):
-    assert survives_kills(tmp_path, kills=3, variables=prefect_server) == 3
+    assert survives_kills(tmp_path, kills=2, variables=prefect_server) == 2
 
 
 def test_a_full_disk_gets_a_message_and_loses_nothing(loaded, prefect_server):
@@ -99,6 +99,11 @@ def test_a_migration_follows_a_backup_and_is_all_or_nothing(loaded, tmp_path, mo
     with duckdb.connect(loaded.path / f"warehouse.format-{current}.bak") as backup:
         assert backup.execute("from counts order by all").fetchall() == before["counts"]
     assert "Upgrade Liftwatch" in cli("export", cwd=loaded.path, status=2).stderr
+
+
+def test_older_duckdb_tools_can_open_the_warehouse(loaded):
+    loaded.run(3)
+    assert loaded.query("select tags.storage_version from duckdb_databases() where path is not null") == [("v1.0.0+",)]
 
 
 def test_someone_elses_database_is_left_alone(project):

@@ -26,7 +26,8 @@ def is_empty(table: Table) -> str:
     if not table.grid:
         return f"({' and '.join(f'c{index} is null' for index in range(width))})"
     rest = "".join(f" when c{index} > '!' or trim(c{index}) <> '' then false" for index in range(1, width))
-    note = r"^ *$|^#|^```|^\(\d+ rows?( affected)?\)" + (r"|\pL: |\pL+ \pL+ \S" if width > 1 else "")
+    letter = r"[^\x00-@]"  # near enough, and far quicker to compile than \pL
+    note = r"^ *$|^#|^```|^\(\d+ rows?\b" + (rf"|{letter}: |{letter} {letter}+ \S" if width > 1 else "")
     return f"case{rest} when c0 is null then true else regexp_matches(c0, '{note}') end"
 
 
