@@ -29,8 +29,7 @@ def counted(visitors, conversions):
 
 
 def rates(rng, *, days=28, daily=2000, shares=(0.5, 0.5), rate=0.05, lift=0.0, late=0, repeats=1, noise=0.0):
-    """`daily`, `shares` and `rate` may vary by day. Conversions come up to `late` days late;
-    each visitor counts `repeats` times."""
+    """`daily`, `shares` and `rate` may vary by day. Conversions lag up to `late` days; a visitor counts `repeats`."""
     shares = np.broadcast_to(shares, (days, np.shape(shares)[-1]))
     visitors = rng.multinomial(rng.poisson(np.broadcast_to(daily, days) / repeats), shares)
     chance = (np.broadcast_to(rate, days) * rng.lognormal(-(noise**2) / 2, noise, days))[:, None]

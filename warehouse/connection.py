@@ -33,7 +33,7 @@ class Warehouse:
     def __init__(self, path: Path | None = None, scratch: Path | None = None) -> None:
         self.path, self.scratch = path, scratch
         # Starting DuckDB takes far longer than attaching a file to it.
-        self._engine = duckdb.connect(config=OFFLINE)
+        self._engine = duckdb.connect(config=OFFLINE | ({"temp_directory": f"{path}.tmp"} if path else {}))
         if not path:
             _migrate(self._engine, 0)
             prepare_cache(self._engine)

@@ -47,8 +47,7 @@ def check_split(panel: Panel, arms: Arms, calendar: Calendar, periods: Array) ->
 
 
 def _may_be_ramping(running: Array, fits: Array, shares: Array, fit: Callable[[Array], tuple[Array, Array]]) -> bool:
-    """A small step takes days to show as one. Until then: was all well up to some day,
-    and is another split in force since?"""
+    """A small step takes days to show as one. Was all well up to some day, with another split in force since?"""
     well = np.flatnonzero(fits[: len(running) - 1] >= WARN)[-7:]
     if not len(well) or well[-1] == len(running) - 2:
         return bool(len(well))
@@ -103,8 +102,7 @@ def _described(p: float, visitors: Array, shares: Array, arms: Arms, changed: li
             "fail",
             f"{fault}: {counts}. Look for a redirect, bot filter or logging fault that loses visitors in one arm. "
             f'If the split is meant, set {setting("weights")}, or "none" to skip this check; '
-            "if the experiment is over, "
-            "set `end`.",
+            "if the experiment is over, set `end`.",
         )
     if p < WARN:
         fault = (

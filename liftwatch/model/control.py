@@ -12,6 +12,7 @@ CONTROL_WORDS = {
 CONTROL_NAMES = re.compile(
     r"((variant|variation|group|arm|version|v)[ _-]?)?(a|0)|off|false|no|old|default|current|existing|legacy"
 )
+LETTER_B = re.compile(r"(?<![A-Z])B(?![a-z])|(?i:(?<![a-z])(variant|variation)?b(?![a-z]))")
 
 
 def likely_control(names: Collection[str]) -> str | None:
@@ -21,7 +22,7 @@ def likely_control(names: Collection[str]) -> str | None:
         return None
     # Beside "Variant B", "Variant A" is the control. Beside "Homepage" it is the challenger.
     if re.fullmatch(r"varia\w+[ _-]?a", folded(guesses[0])) and len(names) > 1:
-        return guesses[0] if any(re.search(r"(\b|_|variant|variation)b\b", folded(name)) for name in names) else None
+        return guesses[0] if any(map(LETTER_B.search, names)) else None
     return guesses[0]
 
 

@@ -19,7 +19,7 @@ def mailbox(text: str) -> Address:
     """From "Acme, Inc. <lab@example.com>" as people type it, with the domain in ASCII."""
     name, address, _ = text.rpartition(address_in(text) or "")
     user, _, domain = address.partition("@")
-    return Address(name.strip(' "<(['), user, domain.encode("idna").decode())
+    return Address(name.rstrip("<([").strip(' "'), user, domain.encode("idna").decode())
 
 
 def compose_message(

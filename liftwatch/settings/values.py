@@ -18,8 +18,8 @@ def folded(name: str) -> str:
 
 
 def address_in(text: str | None) -> str | None:
-    found = ADDRESS.search(text or "")
-    return found[0] if found else None
+    found = re.search(f"<({ADDRESS.pattern})>", text or "") or re.search(f"({ADDRESS.pattern})", text or "")
+    return found[1] if found else None
 
 
 def _as_text(value: Any) -> Any:

@@ -21,9 +21,8 @@ def log_rate_ratio(variant: Sample, control: Sample) -> tuple[Array, Array]:
     """
     extra = 1 / (variant.size + control.size)
     rate = np.minimum(pooled_rate(variant, control) + extra, 1 - extra)
-    return np.log((variant.mean + extra) / (control.mean + extra)), (1 - rate) / rate * (
-        1 / variant.size + 1 / control.size
-    )
+    variance = (1 - rate) / rate * (1 / variant.size + 1 / control.size)
+    return np.log((variant.mean + extra) / (control.mean + extra)), variance
 
 
 def scale_evidence(log_lift: Array, variance: Array) -> Array:

@@ -44,9 +44,47 @@ def test_counts_grouped_by_outcome(save, size, keys, flag):
     is_right(save(grouped.to_csv()))
 
 
-def test_rare_conversions_are_not_taken_for_an_outcome(save):
-    text = "variant,device,visitors,conversions\nA,phone,50,0\nA,tablet,60,1\nB,phone,50,1\nB,tablet,60,0"
-    assert row(analyze(save(text))).conversions == 1
+@pytest.mark.parametrize("header", ["variant,hour,visitors,conversions", "variant,is_mobile,visitors,converted"])
+def test_rare_conversions_are_not_taken_for_an_outcome(save, header):
+    assert row(analyze(save(f"{header}\nA,0,50,0\nA,1,60,1\nB,0,50,1\nB,1,60,0"))).conversions == 1
+
+
+def test_users_with_a_size_are_not_taken_for_counts():
+    users = USERS[["variant", "time", "converted"]].assign(size=3)
+    users.loc[users.query("variant == 'A'").drop_duplicates("converted").index, "time"] = USERS.time[0]
+    is_right(users)
+
+
+def test_a_quiet_days_subtotal_is_left_out_too(save):
+    rows = "".join(f"{arm},phone,301,2\n{arm},desktop,206,1\n{arm},,507,3\n" for arm in "AB")
+    assert row(analyze(save(f"variant,device,visitors,conversions\n{rows}"))).visitors == 507
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Metric,Control,New,Difference\nVisitors,10000,10050,50\nConversions,500,520,20",
+        "Metric,Control,New,Change\nVisitors,10000,10050\nConversions,500,520\nRate,5%,5.2%,4%",
+        "Users,20050\nConversions,1020\n\nvariant,visitors,conversions\nVariant A,10000,500\nVariant B2,10050,520",
+        "variant,new_user_flag,visitors,conversions\nA,Y,9000,400\nA,N,1000,100\nB,Y,9050,400\nB,N,1000,120",
+    ],
+)
+def test_what_only_looks_odd_is_read(save, text):
+    assert (row(analyze(save(text))).visitors, row(analyze(save(text))).conversions) == (10_050, 520)
+
+
+def test_days_across_are_not_arms(save):
+    path = save("Metric,2026-03-01,2026-03-02\nVisitors,1000,1010\nConversions,50,52")
+    assert row(analyze(path, baseline=0.05)).visitors == 2010
+
+
+def test_midnights_are_days_from_an_exports_first_row_on(project):
+    project.configure(top='timezone = "America/New_York"')
+    for last in (1, 4):
+        rows = "".join(f"{day(n)}T00:00:00Z,{1000 + n},5\n" for n in range(1, last + 1))
+        (project.path / "counts.csv").write_text(f"date,visitors,conversions\n{rows}")
+        project.run(last)
+    assert project.query("select visitors from counts order by period") == [(1001,), (1002,), (1003,), (1004,)]
 
 
 @pytest.mark.parametrize("label", [None, "Alle Geräte", "*"])
@@ -84,7 +122,7 @@ def test_rows_for_each_device_are_added_up_and_the_load_says_so(capsys):
 
 @pytest.mark.parametrize(
     ("names", "one_test"),
-    [(("Mar 2026", "April"), True), (("Week 1", "Week 2"), True), (("US", "UK"), False), (("Test 1", "Test 2"), False)],
+    [(("Feb26", "März"), True), (("Week 1", "Week 2"), True), (("US", "UK"), False), (("Test 1", "Test 2"), False)],
 )
 def test_sheets_with_all_the_arms_are_one_test_only_if_named_so(tmp_path, names, one_test):
     with pd.ExcelWriter(book := tmp_path / "book.xlsx") as writer:
@@ -155,13 +193,17 @@ def test_ids_of_another_kind_are_refused():
         analyze(ASSIGNED, events=BOUGHT.assign(user=BOUGHT.user.map("u-{}".format)))
 
 
-def test_an_email_address_is_a_user():
+def test_an_email_address_that_repeats_is_asked_about():
     users = USERS.drop(columns=["user", "date", "revenue"]).assign(email=USERS.user.map("{}@example.com".format))
-    is_right(pd.concat([users, users[::3]]))
+    is_right(users)
+    with pytest.raises(Mistake, match="--user"):
+        analyze(pd.concat([users, users[::3]]))
+    is_right(pd.concat([users, users[::3]]), user="email")
 
 
-def test_times_cut_to_minutes_are_not_before_exposure(save):
-    is_right(ASSIGNED, events=save(BOUGHT.to_csv(index=False, date_format="%m/%d/%Y %H:%M")))
+@pytest.mark.parametrize("form", ["%m/%d/%Y %H:%M", "%Y-%m-%d 00:00:00"])
+def test_times_cut_to_minutes_or_days_are_not_before_exposure(save, form):
+    is_right(ASSIGNED, events=save(BOUGHT.to_csv(index=False, date_format=form)))
 
 
 def test_events_that_do_not_count_are_counted(capsys):

@@ -113,7 +113,7 @@ def _extract(stage: Stage, frames: Mapping[str, Any]) -> Extract | None:
     rows = counted_rows(stage, roles, where=source.where)
     require_one_test(stage, roles)
     if one_arm and "variant" not in roles[0].columns and source.columns.variant is None:
-        require_one_arm(roles[0])
+        require_one_arm(stage, roles[0])
     for own in rows:
         require_one_table(stage, own)
         require_plain_meaning(stage, own)

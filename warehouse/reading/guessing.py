@@ -5,13 +5,12 @@ import re
 from liftwatch.errors import Mistake, quoted, setting
 from liftwatch.settings import Columns, Settings
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.names import NO, YES, words
+from liftwatch.warehouse.reading.names import words
 from liftwatch.warehouse.reading.roles import MEASURES, Reading, Roles, named_columns, wanted_metrics
 from liftwatch.warehouse.reading.table import Table
 
 DATE_LIKE = re.compile(r"\d{4}-\d\d-\d\d.*|\d{1,4}([./-])\d\d?\1\d{2,4}")
 ROW_COUNTS = ("count", "freq", "frequency", "cnt", "size")
-OTHER_IDS = ("email", "email address", "device id", "account id")
 
 
 def find_roles(table: Table, columns: Columns, settings: Settings, *, has_events: bool = False) -> Roles:
@@ -42,8 +41,6 @@ def find_roles(table: Table, columns: Columns, settings: Settings, *, has_events
     if any(reading.role == "mean" for reading in readings):
         roles.settle("variance", columns.variance)
     roles.readings = [_completed(roles, reading, columns, settings) for reading in readings]
-    if "user" not in roles.columns and columns.user is None and roles.per_user:
-        _user_by_its_cells(roles)
     if "user" not in roles.columns and not has_events:
         _find_outcomes(roles)
     if "variant" not in roles.columns and columns.variant is None and not roles.per_user:
@@ -81,14 +78,6 @@ def _completed(roles: Roles, reading: Reading, columns: Columns, settings: Setti
     )
 
 
-def _user_by_its_cells(roles: Roles) -> None:
-    table = roles.table
-    for column in (column for name in OTHER_IDS for column in table.find(name) if column not in roles.taken):
-        if all(table.sample[column]) and 4 * len(set(table.sample[column])) > max(len(table.sample[column]), 40):
-            roles.columns["user"] = roles.claim(table.header[column], "user")
-            return
-
-
 def _find_outcomes(roles: Roles) -> None:
     """`group by variant, converted` gives rows that only a yes or no tells apart, with how many had each."""
     table, flags = roles.table, [reading.column for reading in roles.readings]
@@ -96,15 +85,20 @@ def _find_outcomes(roles: Roles) -> None:
     sizes += [column for name in ROW_COUNTS for column in table.find(name)]
     if not sizes or {reading.role for reading in roles.readings} != {"conversions"}:
         return
-    if not all({folded(cell) for cell in set(table.sample[flag])} <= {"", "0", "1", *YES, *NO} for flag in flags):
+    # Under a plural, as "conversions", 0 and 1 are counts.
+    if not all(table.holds_flags(flag, digits=not words(table.header[flag]).endswith("s")) for flag in flags):
         return
     rows = [row for row in zip(*table.sample, strict=True) if row[flags[0]]]
-    others = [column for column in range(len(table.header)) if column not in (*flags, sizes[0])]
 
     def kinds(columns: list[int]) -> int:
         return len({tuple(row[column] for column in columns) for row in rows})
 
-    if any(kinds(keys) < kinds(keys + flags) == len(rows) for keys in (others, roles.keys + roles.unused_labels())):
+    # Row numbers and shares say nothing about who is counted.
+    whole = [column for column, cells in enumerate(table.sample) if "".join(cells).isdecimal()]
+    keys = roles.keys + roles.unused_labels()
+    keys += [column for column in whole if column not in (*flags, sizes[0]) and kinds([column]) < len(rows)]
+    most_keys = 0.8 * len(rows) if roles.per_user else len(rows) - 1  # users may share a time by chance
+    if kinds(keys) <= most_keys and kinds(keys + flags) == len(rows):
         roles.columns["visitors"], roles.by_outcome = sizes[0], True
 
 

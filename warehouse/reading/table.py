@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.names import words
+from liftwatch.warehouse.reading.names import NO, YES, words
 from liftwatch.warehouse.sql import Connection, identifier, listed, literal, one
 
 SAMPLE_ROWS = 20_000
@@ -50,6 +50,9 @@ class Table:
         """Or dates, going by the sample; not figures."""
         cells = [cell for cell in self.sample[column] if cell.strip()]
         return 2 * sum(bool(re.search(r"[^\W\d_]|\d[./-]\d\d?[./-]\d", cell)) for cell in cells) > len(cells)
+
+    def holds_flags(self, column: int, *, digits: bool = True) -> bool:
+        return set(map(folded, set(self.sample[column]))) <= {"", *YES, *NO, *"01" * digits}
 
     def text(self, column: int) -> str:
         return f"c{column}" if self.types[column] == "VARCHAR" else f"c{column}::varchar"

@@ -2,6 +2,7 @@
 
 import re
 
+from liftwatch.model.control import likely_control
 from liftwatch.settings.values import folded
 from liftwatch.warehouse.reading.names import words
 from liftwatch.warehouse.reading.opening.header import SEARCHED_ROWS
@@ -17,6 +18,7 @@ TOTAL = (
     r"|combined|average|итого|合計|総計|总计|合计"
 )
 EVERYONE = r"all|\(all\)|all (users|visitors|variants)"
+DIFFERENCE = r"(% )?(diff|difference|lift|uplift|improvement)( \(?%\)?)?"
 SUBTOTAL = re.compile(r"(?i)^((grand|sub) ?)?totals?\b|\b(totals?|ergebnis):?$")  # "DE Total", on a row with a blank
 
 
@@ -43,7 +45,7 @@ def total_tests(stage: Stage, roles: Roles, no_data: str) -> list[str]:
             tests += [says(table, index, f"{TOTAL}|{EVERYONE}"), f"regexp_matches(c{index}, '{SUBTOTAL.pattern}')"]
         elif index == columns.get("variant"):
             arms = len({folded(cell) for cell in set(table.sample[index])})
-            tests += [says(table, index, f"{TOTAL}|{EVERYONE}" if arms > 2 else TOTAL)] if arms > 1 else []
+            tests += [says(table, index, f"{TOTAL}|{EVERYONE}|{DIFFERENCE}" if arms > 2 else TOTAL)] if arms > 1 else []
         elif _sums_its_neighbours(roles, index, pattern := _whole_of(table.header[index])):
             tests.append(says(table, index, pattern))
     some_blank = " or ".join(f"c{index} is null" for index, heading in enumerate(table.header) if heading)
@@ -78,7 +80,8 @@ def _sums_by_any_name(stage: Stage, roles: Roles, no_data: str) -> list[str]:
         if len(set(table.sample[column])) > 2:
             label = f"coalesce({cells.label(table, column)}, '')"
             others = listed(f"c{other}" for other in labelled if other != column) or "0"
-            # Small or round figures may add up by chance.
+            # Small or round figures may add up by chance, and arms are worse to lose.
+            is_arm = column == roles.columns.get("variant")
             query = f"""
                 with grouped as (
                     select {label} as label, {size} as size, {part} as part, count(*) over beside as rows,
@@ -86,9 +89,12 @@ def _sums_by_any_name(stage: Stage, roles: Roles, no_data: str) -> list[str]:
                     from {table.sql} where not ({no_data}) window beside as (partition by {others})
                 )
                 select label from grouped where rows > 1 group by label
-                having bool_and(adds_up) and max(rows) > 2 and sum(part) >= 30 and bool_or(size % 100 <> 0)
+                having bool_and(adds_up) and max(rows) > 2 and bool_or(size % 100 <> 0)
+                   and (sum(part) >= 30 or {not is_arm} and count(*) > 1 and sum(size) >= 100)
             """
-            tests += [f"{label} = {literal(name)}" for (name,) in stage.connection.execute(query).fetchall()]
+            sums = [name for (name,) in stage.connection.execute(query).fetchall()]
+            control = likely_control(set(table.sample[column])) if is_arm and sums else None
+            tests += [f"{label} = {literal(name)}" for name in sums if name != control]
     return tests
 
 

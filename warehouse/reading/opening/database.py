@@ -26,7 +26,7 @@ PASSING = re.compile(
     r"|is locked|set lock|deadlock"
 )
 # Quoted text and comments are matched only to be passed over.
-PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*(?s:.*?)\*/|:(since|until)\b|::?""")
+PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|--.*|/\*(?s:.*?)\*/|:(since|until)\b|::?""")
 DRIVERS = {
     "postgres": "postgresql+psycopg",
     "postgresql": "postgresql+psycopg",

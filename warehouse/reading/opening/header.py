@@ -36,10 +36,18 @@ def turned(rows: Sequence[Sequence[str]]) -> list[Sequence[str]] | None:
     """Its columns as rows, if it has the arms across and "Visitors" and "Conversions" down the side."""
     full = [row for row in rows if len(_filled(row)) > 1] if len(rows) < SEARCHED_ROWS else []
     side = [words(row[0]) for row in full[1:]]
-    names_both = all(set(side) & set(USUAL_NAMES[role]) for role in ("visitors", "conversions"))
-    if not names_both or len(set(side)) < len(side):
+    if len(set(side)) < len(side) or not _names_counts(side):
         return None
-    return list(zip_longest(["variant", *full[0][1:]], *full[1:], fillvalue=""))
+    if any(_names_counts([*map(words, row), *words(" ".join(row)).split()]) for row in full):
+        return None  # it has a header of the usual kind
+    periods = all(re.search(r"\d{4}|\d[./-]\d|(?i:day|week) \d", heading) for heading in _filled(full[0][1:]))
+    names, *columns = zip_longest(["date" if periods else "variant", *full[0][1:]], *full[1:], fillvalue="")
+    visitors = next(row for row, name in enumerate(side, 1) if name in USUAL_NAMES["visitors"])
+    return [names, *(column if column[visitors].strip() else () for column in columns)]  # a lift has no visitors
+
+
+def _names_counts(names: Collection[str]) -> bool:
+    return all(set(names) & set(USUAL_NAMES[role]) for role in ("visitors", "conversions"))
 
 
 def _filled(row: Sequence[str]) -> list[str]:

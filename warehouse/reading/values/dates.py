@@ -118,7 +118,7 @@ def _self_evident(stage: Stage, date_column: DateColumn) -> Moment | None:
 
 def _midnights(table: Table, column: int, sample: list[str]) -> str | None:
     """Times with a zone that all fall on midnight stand for days, which no `timezone` should move."""
-    if len(sample) < 3 or not all(ISO.fullmatch(text) and re.search(OFFSET, text) for text in sample):
+    if not sample or not all(ISO.fullmatch(text) and re.search(OFFSET, text) for text in sample):
         return None
     if all(re.match(r".{11}00:00[0:.]*(?![\d:.])", text) for text in sample):
         return f"try_cast(left(trim({table.text(column)}), 10) as timestamp)"
@@ -130,7 +130,10 @@ def _midnights(table: Table, column: int, sample: list[str]) -> str | None:
 
 def precision(table: Table, column: int) -> str | None:
     """The unit that a column's times were cut to, as a spreadsheet cuts them to minutes."""
-    clocks = [found[1] for text in _sample(table, column) if (found := re.search(r"\d:\d\d([:.\d]*)", text))]
+    times = [found for text in _sample(table, column) if (found := re.search(r"\d?\d:\d\d([:.\d]*)", text))]
+    if times and not any(found[0].strip("0:.") for found in times):
+        return "day"
+    clocks = [found[1] for found in times]
     for unit, rest in (("minute", r"[:.0]*"), ("second", r":\d\d[.0]*")):
         if clocks and all(re.fullmatch(rest, clock) for clock in clocks) and (len(clocks) >= 10 or not any(clocks)):
             return unit
