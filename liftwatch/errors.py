@@ -31,3 +31,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def setting(name: str) -> str:
     """How a message names a setting, so that it serves a settings file and a command line alike."""
     return f"`{name}` (--{name.replace('_', '-')})"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"

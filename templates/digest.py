@@ -4,12 +4,12 @@ import textwrap
 from collections import Counter
 from typing import NamedTuple
 
+from liftwatch.errors import counted
 from liftwatch.model.calendar import Calendar, period_of
 from liftwatch.model.news import Digest, Summary, wins_first
 from liftwatch.model.report import Action
 from liftwatch.templates.environment import LABELS, render
 from liftwatch.templates.links import INDEX, page_path
-from liftwatch.templates.numbers import counted
 
 LONGEST_TEXT = 400
 

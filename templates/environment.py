@@ -8,6 +8,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup, escape
 
+from liftwatch.model.findings import CLEAR_CHANGE
+from liftwatch.stats.resampling import RESAMPLES
+from liftwatch.stats.sequential import SPENT_BY_PLAN_END
 from liftwatch.templates import charts, findings, geometry, links, numbers, sentences
 
 FOLDER = Path(__file__).parent / "html"
@@ -47,6 +50,9 @@ def _environment() -> Environment:
         links=links,
         labels=LABELS,
         style=Markup(style),
+        CLEAR_CHANGE=CLEAR_CHANGE,
+        RESAMPLES=RESAMPLES,
+        SPENT_BY_PLAN_END=SPENT_BY_PLAN_END,
     )
     environment.tests["finite"] = isfinite
     environment.filters["coded"] = _coded

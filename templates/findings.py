@@ -46,11 +46,14 @@ def change_sentence(report: Report, change: Change, *, brief: bool = False) -> s
         f"{subject} {'rose' if change.after > change.before else 'fell'} "
         f"from {before} to {after} around {words(change.period)}"
     )
-    if brief:
-        return f"{moved}."
-    span = "" if change.low == change.high else f" ({words(change.low)} to {words(change.high)})"
+    return f"{moved}." if brief else f"{moved}. {_how_sure(report, change)}"
+
+
+def _how_sure(report: Report, change: Change) -> str:
+    words = report.calendar.words
+    span = "" if change.low == change.high else f", between {words(change.low)} and {words(change.high)}"
     trend = " A steady trend fits as well as a step." if change.trend_fits else ""
-    return f"{moved}{span}; a change is {say.chance(change.probability)} likely.{trend}"
+    return f"A change is {say.chance(change.probability)} likely{span}.{trend}"
 
 
 def notable_changes(report: Report) -> list[Change]:
@@ -95,11 +98,19 @@ def above_sentence(report: Report, fit: DayFit) -> str:
 
 
 def worth_noting(report: Report) -> list[str]:
-    found = [change_sentence(report, change) for change in notable_changes(report)[:3]]
-    found += [goal_sentence(report, traffic) for traffic in report.traffic] + [
-        above_sentence(report, fit) for fit in report.day_fits
-    ]
-    return [sentence for sentence in found if sentence]
+    changes = notable_changes(report)
+    found = [change_sentence(report, change) for change in changes[:3]]
+    if changes and report.decision.action is None:  # the headline has the first
+        found[0] = _how_sure(report, changes[0])
+    asked = [goal_sentence(report, traffic) for traffic in report.traffic]
+    asked += [above_sentence(report, fit) for fit in report.day_fits]
+    primary = report.metrics[0].metric.name
+    if any(asked) and (shifts := [one.period for one in changes if one.metric == primary and one.series != "lift"]):
+        asked.append(
+            f"That mixes the {report.unit}s before and after the change. "
+            f"For the present level, set `start` to {report.calendar.text(max(shifts))}."
+        )
+    return [sentence for sentence in found + asked if sentence]
 
 
 def series_headline(report: Report) -> str:

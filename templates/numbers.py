@@ -3,6 +3,7 @@
 import json
 from math import floor, isfinite, log10
 
+from liftwatch.errors import counted as counted
 from liftwatch.model.facts import Kind, Metric
 from liftwatch.model.report import Arm, Comparison, MetricReport
 
@@ -108,7 +109,3 @@ def p_value(p: float) -> str:
     if not isfinite(p):
         return NONE
     return "under 0.0001" if p < 0.0001 else f"{p:.2g}" if p < 0.04 or p > 0.06 else f"{p:.3g}"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"

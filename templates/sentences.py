@@ -81,6 +81,18 @@ def figures(report: Report) -> str:
     )
 
 
+def progress(report: Report) -> str:
+    """How far the plan has got or, for dated rows, why it doesn't apply."""
+    if report.decision.action is None or report.calendar is Calendar.NONE:
+        return ""
+    if report.state.one_look:
+        return "over before it was loaded, so one final test"
+    reached, planned = f"{report.calendar.unit} {max(report.elapsed, 0)}", report.planned_days
+    if report.state.ended:
+        return f"ended on {reached} of {planned}" if report.elapsed < planned else ""
+    return f"{reached} of {planned}" if report.elapsed <= planned else f"{reached}, past a plan of {planned}"
+
+
 def explanations(report: Report) -> Iterator[str]:
     """What a reader must know to take the headline rightly."""
     decision, primary, lead, words = report.decision, report.metrics[0], report.decision.lead, report.calendar.words
@@ -167,21 +179,23 @@ def impact(report: Report, comparison: Comparison) -> str:
     rate = primary.metric.kind is not Kind.VALUE
     direction = "more" if gap >= 0 else "fewer" if rate else "less"
     loss = comparison.expected_loss * size
+    harm = "adding" if primary.lower_is_better else "losing"
     risk = "under 1" if loss < 1 else f"about {say.roughly(loss)}"
     return (
         f"About {say.roughly(abs(gap) * size)} {direction} {primary.metric.name} {span}. "
-        f"Allowing for the chance that it is worse, choosing it risks {risk}."
+        f"Allowing for the chance that it is worse, choosing it risks {harm} {risk} {span.partition(' at this')[0]}."
     )
 
 
-def agreement(comparison: Comparison, alpha: float) -> str:
+def agreement(report: Report, comparison: Comparison) -> str:
+    alpha, subject = report.settings.alpha, f"{report.metrics[0].metric.name}, {comparison.variant}"
     votes = [p < alpha for p in (comparison.p_exact, comparison.p_approx, comparison.p_simulated) if isfinite(p)]
     if not votes:
-        return "There is too little data for a test."
+        return f"For {subject}, there is too little data for a test."
     if len(set(votes)) > 1:
-        return f"The tests fall on both sides of {alpha:g}, so the evidence is borderline."
+        return f"For {subject}, the tests fall on both sides of {alpha:g}, so the evidence is borderline."
     return (
-        "The tests agree: as a single look, the difference is "
+        f"For {subject}, the tests agree: as a single look, the difference is "
         f"{'beyond' if votes[0] else 'within'} chance at {alpha:g}."
     )
 

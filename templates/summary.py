@@ -14,7 +14,6 @@ def summarise(report: Report) -> Summary:
         value if isfinite(value) else None
         for value in ((lead.lift, lead.lift_low, lead.lift_high) if lead else (nan,) * 3)
     )
-    planned = report.decision.action is not None and not report.state.ended
     return Summary(
         name=report.name,
         status=report.status,
@@ -28,7 +27,7 @@ def summarise(report: Report) -> Summary:
         lift_low=low,
         lift_high=high,
         lower_is_better=primary.lower_is_better,
-        progress=f"{report.calendar.unit} {max(report.elapsed, 0)} of {report.planned_days}" if planned else "",
+        progress=sentences.progress(report),
         last_date=report.calendar.text(last) if report.calendar is Calendar.DATE else "",
         last_words="" if report.calendar is Calendar.NONE else report.calendar.words(last),
         warnings=sum(check.outcome == "warn" for check in report.checks),

@@ -9,7 +9,7 @@ from liftwatch.cli import liftwatch
 from liftwatch.model.tables import PUBLIC_TABLES
 from liftwatch.settings.keywords import keywords
 from liftwatch.settings.project import read_project
-from liftwatch.settings.validation import TABLES
+from liftwatch.settings.validation import SECTIONS
 from liftwatch.warehouse.connection import Warehouse
 from tests.helpers import ROOT, cli
 
@@ -50,7 +50,7 @@ def test_every_command_and_option_is_documented():
 
 
 def test_every_setting_and_output_field_is_documented():
-    names = {field.alias or name for table in TABLES for name, field in table.model_fields.items() if field.description}
+    names = {field.alias or name for own in SECTIONS for name, field in own.model_fields.items() if field.description}
     assert [name for name in names if f"`{name}`" not in manual("settings", "input")] == []
     with Warehouse().reading() as connection:
         fields = {row[0] for table in PUBLIC_TABLES for row in connection.execute(f"describe {table}").fetchall()}

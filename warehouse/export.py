@@ -44,9 +44,3 @@ def _copied(connection: Connection, query: str, options: str) -> bytes:
         path = Path(folder) / "table"
         connection.execute(f"copy ({query}) to {literal(path)} ({options})")
         return path.read_bytes()
-
-
-def warnings(connection: Connection, most: int) -> list[tuple[str, str]]:
-    return connection.execute(
-        "select experiment, detail from checks where outcome = 'warn' order by experiment, rowid limit ?", [most]
-    ).fetchall()

@@ -127,3 +127,9 @@ def read_problems(connection: Connection) -> list[Problem]:
 def _finite(values: np.ndarray) -> np.ndarray:
     """DuckDB reads NaN as null."""
     return values if values.dtype == object else np.where(np.isfinite(values), values, np.nan)
+
+
+def warnings(connection: Connection, most: int) -> list[tuple[str, str]]:
+    return connection.execute(
+        "select experiment, detail from checks where outcome = 'warn' order by experiment, rowid limit ?", [most]
+    ).fetchall()

@@ -10,13 +10,13 @@ from liftwatch.analysis.action import decide
 from liftwatch.analysis.bootstrap import Bootstrap
 from liftwatch.analysis.changes import find_changes
 from liftwatch.analysis.daily import TOTAL
-from liftwatch.analysis.days import describe_days
 from liftwatch.analysis.funnel import describe_funnel
 from liftwatch.analysis.methods import Figures
 from liftwatch.analysis.panel import Panel
 from liftwatch.analysis.programme import measured
 from liftwatch.analysis.results import FIGURES, result_rows
 from liftwatch.analysis.study import Study
+from liftwatch.analysis.typical_day import describe_days
 from liftwatch.analysis.verdict import VERDICTS, verdicts
 from liftwatch.model.calendar import Calendar
 from liftwatch.model.report import Arm, Comparison, MetricReport, Report
@@ -105,7 +105,7 @@ def _metric_report(study: Study, panel: Panel, figures: Figures, bootstrap: Boot
     return MetricReport(
         metric=panel.metric,
         role=panel.role,
-        lower_is_better=panel.settings.lower_is_better,
+        lower_is_better=panel.sign < 0,
         arms=arms,
         comparisons=[one for one in comparisons if not one.segment],
         segments=[one for one in comparisons if one.segment],

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from liftwatch.analysis.daily import Table, cuped_slope
+from liftwatch.analysis.daily import FrequencyTable, cuped_slope
 from liftwatch.analysis.distributions import Resampled, describe, resample_table
 from liftwatch.analysis.panel import Panel
 from liftwatch.analysis.study import Study
@@ -82,7 +82,7 @@ def _rate_draws(variant: Sample, control: Sample, seed: tuple[object, ...]) -> t
 def _resampled_arms(study: Study, panel: Panel, segment: int, seed: tuple[object, ...]) -> dict[int, Resampled]:
     if panel.daily.tables is None:
         return {}
-    tables: dict[int, Table] = {
+    tables: dict[int, FrequencyTable] = {
         arm: table for arm in range(len(study.arms.names)) if (table := panel.daily.tables.get((segment, arm)))
     }
     slope = cuped_slope(panel.daily, segment)

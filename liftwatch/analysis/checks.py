@@ -6,8 +6,9 @@ import numpy as np
 
 from liftwatch.analysis.arms import Arms
 from liftwatch.analysis.daily import PARTNER, PARTNER_SQUARES, TOTAL, VISITORS, kept_periods
+from liftwatch.analysis.direction import check_directions
 from liftwatch.analysis.panel import Panel
-from liftwatch.errors import quoted, setting
+from liftwatch.errors import counted, quoted, setting
 from liftwatch.model.calendar import Calendar
 from liftwatch.model.facts import Array, Facts, Kind
 from liftwatch.model.report import Check, Design
@@ -16,7 +17,7 @@ from liftwatch.settings.values import folded
 from liftwatch.stats.approximate import welch_test
 from liftwatch.stats.arrays import Sample, quiet
 
-Finding = tuple[Check, Array | bool]
+Checked = tuple[Check, Array | bool]  # with the days on which it fails
 RESTATEMENT = 0.02  # a running total may fall this much, or by two
 SURPRISING_ABSENCE = 10  # visitors or conversions that were due, where none came
 
@@ -24,12 +25,13 @@ SURPRISING_ABSENCE = 10  # visitors or conversions that were due, where none cam
 @quiet
 def run_all(
     facts: Facts, settings: ExperimentSettings, arms: Arms, periods: Array, panels: list[Panel]
-) -> list[Finding]:
+) -> list[Checked]:
     primary, calendar = panels[0], facts.calendar
     found = [_impossible_totals(panels, arms, calendar, periods)]
     if arms.design is not Design.LAUNCH:
         found.append(_empty_arms(primary, arms, facts.state.ended))
     warnings = [*_denominators(panels, arms), *_few_users(panels, arms), *_guardrails(settings, panels)]
+    warnings += check_directions(panels)
     if primary.metric.kind is Kind.COUNT and arms.design.randomised and not arms.shares:
         assumed = (
             "With no visitors to go by, the arms are taken to have equal traffic. "
@@ -54,7 +56,7 @@ def _warning(name: str, fault: str | int | None, otherwise: str) -> Check:
     return Check(name, "warn", str(fault)) if fault else Check(name, "pass", otherwise)
 
 
-def _empty_arms(panel: Panel, arms: Arms, ended: bool) -> Finding:
+def _empty_arms(panel: Panel, arms: Arms, ended: bool) -> Checked:
     visitors = panel.daily.sums[VISITORS, 0].cumsum(axis=0)
     # On a quiet first day, an arm may have had nobody by chance.
     due = (
@@ -74,7 +76,7 @@ def _empty_arms(panel: Panel, arms: Arms, ended: bool) -> Finding:
     return Check("empty_arm", "pass", "No arm is missing."), failed
 
 
-def _impossible_totals(panels: list[Panel], arms: Arms, calendar: Calendar, periods: Array) -> Finding:
+def _impossible_totals(panels: list[Panel], arms: Arms, calendar: Calendar, periods: Array) -> Checked:
     first_fault, check = len(periods), Check("running_totals", "pass", "The totals are possible.")
     for panel in panels:
         name, daily = panel.metric.name, panel.daily
@@ -108,7 +110,7 @@ def _impossible_totals(panels: list[Panel], arms: Arms, calendar: Calendar, peri
     return check, np.arange(len(periods)) >= first_fault
 
 
-def _looks_cumulative(panel: Panel) -> Finding:
+def _looks_cumulative(panel: Panel) -> Checked:
     counts, counted = panel.daily.sums[:2, 0], np.flatnonzero(panel.daily.sums[VISITORS, 0].any(axis=1))
     if panel.metric.kind is not Kind.RATE:
         counts = counts[[TOTAL if panel.metric.kind is Kind.COUNT else VISITORS]]
@@ -147,7 +149,7 @@ def _missing_days(panels: list[Panel], calendar: Calendar, periods: Array, setti
 
 def _some_days(periods: Array, calendar: Calendar) -> str:
     more = len(periods) - 1
-    return calendar.words(periods[0]) + (f" and {more:,} later {calendar.unit}{'s' * (more > 1)}" if more else "")
+    return calendar.words(periods[0]) + (f" and {counted(more, f'later {calendar.unit}')}" if more else "")
 
 
 def _stopped(panels: list[Panel], arms: Arms, calendar: Calendar, periods: Array) -> Check:

@@ -14,13 +14,13 @@ from liftwatch.stats.arrays import Sample, quiet
 from liftwatch.stats.resampling import quantile
 
 # The sums that describe a group of visitors lie along the first axis; a rate needs only the first three.
-VISITORS, TOTAL, PARTNER, SQUARES, PARTNER_SQUARES, CROSS = range(6)
+VISITORS, TOTAL, PARTNER, SQUARES, PARTNER_SQUARES = range(5)  # the sixth is of value × partner
 Rows = TypeVar("Rows", Counts, Frequencies)
 LONGEST_GAP = 2  # rows that one arm may miss before its silence counts as no visitors
 
 
-class Table(NamedTuple):
-    """A frequency table, in order of value."""
+class FrequencyTable(NamedTuple):
+    """In order of value."""
 
     value: Array
     partner: Array
@@ -34,7 +34,7 @@ class Daily:
     sums: Array
     blank: Array  # the days left out for a blank cell or a missing row
     cap: float = np.nan
-    tables: dict[tuple[int, int], Table] | None = None  # by (segment, arm), on the last day
+    tables: dict[tuple[int, int], FrequencyTable] | None = None  # by (segment, arm), on the last day
 
     @property
     def sizes(self) -> Array:
@@ -77,7 +77,7 @@ def daily_sums(
         sums, blank = _from_counts(metric, *located(counts), shape)
     else:
         frequencies, (segment, day, arm) = located(frequencies)
-        table = Table(frequencies.value, frequencies.partner, frequencies.users * keep[day])
+        table = FrequencyTable(frequencies.value, frequencies.partner, frequencies.users * keep[day])
         sums, cap = _from_frequencies(table, (segment, day, arm), shape, settings.cap)
         table = table._replace(value=np.fmin(table.value, cap))
         blank = np.zeros(len(periods), bool)
@@ -157,7 +157,7 @@ def _missing_arm(visitors: Array, seen: Array) -> Array:
 
 
 def _from_frequencies(
-    table: Table, cells: tuple[Array, ...], shape: tuple[int, ...], cap: str | None
+    table: FrequencyTable, cells: tuple[Array, ...], shape: tuple[int, ...], cap: str | None
 ) -> tuple[Array, float]:
     def sums_by(cell: Array, count: int, value: Array, users: Array) -> Array:
         terms = (1, value, table.partner, value**2, table.partner**2, value * table.partner)
@@ -188,7 +188,7 @@ def _threshold(values: Array, users: Array, share: float) -> float:
     return np.nan
 
 
-def _tables(table: Table, segment: Array, arm: Array, arms: int) -> dict[tuple[int, int], Table]:
+def _tables(table: FrequencyTable, segment: Array, arm: Array, arms: int) -> dict[tuple[int, int], FrequencyTable]:
     keys = np.stack([table.partner, table.value, segment * arms + arm])
     order = np.lexsort(keys)
     starts = np.flatnonzero(np.diff(keys[:, order], prepend=np.nan).any(axis=0))
@@ -196,6 +196,6 @@ def _tables(table: Table, segment: Array, arm: Array, arms: int) -> dict[tuple[i
     (partner, value, group), users = keys[:, order[starts[users > 0]]], users[users > 0]
     groups, firsts = np.unique(group, return_index=True)
     return {
-        divmod(int(code), arms): Table(value[first:last], partner[first:last], users[first:last])
+        divmod(int(code), arms): FrequencyTable(value[first:last], partner[first:last], users[first:last])
         for code, first, last in zip(groups, firsts, [*firsts[1:], len(group)], strict=False)
     }

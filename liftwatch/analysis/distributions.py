@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from liftwatch.analysis.daily import Table
+from liftwatch.analysis.daily import FrequencyTable
 from liftwatch.analysis.panel import Panel
 from liftwatch.analysis.study import Study
 from liftwatch.model.facts import Array, Metric
@@ -18,14 +18,16 @@ QUANTILES = {"median": 0.5, "p90": 0.9}
 
 
 class Resampled(NamedTuple):
-    table: Table
+    table: FrequencyTable
     rng: Generator
     comparable: Array  # draws of the figure that the arms are compared on
     moments: dict[str, tuple[float, Array]]  # each statistic with its draws
 
 
 @quiet
-def resample_table(table: Table, metric: Metric, cuped_slope: float, comparable: float, rng: Generator) -> Resampled:
+def resample_table(
+    table: FrequencyTable, metric: Metric, cuped_slope: float, comparable: float, rng: Generator
+) -> Resampled:
     values, partners, users = table
     size = users.sum()
     mean, partner = values @ users / size, partners @ users / size

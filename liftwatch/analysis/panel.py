@@ -128,7 +128,7 @@ def _like_for_like(metric: Metric, running: Array, changes: list[SplitChange]) -
     return Sample(size, np.clip(mean, 0, 1) if metric.kind is Kind.RATE else mean, variance)
 
 
-def _best_other(arms: Sample, lower_is_better: bool) -> Array:
+def _best_other(arms: Sample, lower_is_better: bool | None) -> Array:
     order = np.argsort(arms.mean if lower_is_better else -arms.mean, axis=-1, kind="stable")
     return np.where(np.arange(order.shape[-1]) == order[..., :1], order[..., 1:2], order[..., :1])
 

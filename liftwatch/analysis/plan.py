@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liftwatch.analysis.study import DEFAULT_PLANNED_DAYS
-from liftwatch.analysis.verdict import earliest_win
+from liftwatch.analysis.verdict import FULL_WEEK, earliest_win
 from liftwatch.errors import Mistake
 from liftwatch.stats.arrays import bisect
 from liftwatch.stats.power import equivalent_critical_value, fixed_sample_size, sample_size
@@ -56,7 +56,7 @@ def plan(
     if days is None:
         days = DEFAULT_PLANNED_DAYS
         for _ in range(3 if daily_visitors else 0):  # the number of looks bears a little on the traffic
-            days = max(math.ceil(needed(days) * arms / (daily_visitors or 1)), 7)
+            days = max(math.ceil(needed(days) * arms / (daily_visitors or 1)), FULL_WEEK)
     size, fixed = needed(days), float(fixed_sample_size(rate, target, alpha=each, power=power))
     return Needs(lift, days, math.ceil(size), math.ceil(round(size * arms / days, 3)), math.ceil(fixed))
 

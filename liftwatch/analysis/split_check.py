@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from liftwatch.analysis.arms import Arms
-from liftwatch.analysis.checks import Finding
+from liftwatch.analysis.checks import Checked
 from liftwatch.analysis.daily import VISITORS
 from liftwatch.analysis.panel import Panel
 from liftwatch.errors import setting
@@ -20,7 +20,7 @@ FAIL, WARN = 0.001, 0.01
 USUAL_SHARES = (0.99, 0.95, 0.9, 0.8, 0.75, 0.7)
 
 
-def check_split(panel: Panel, arms: Arms, calendar: Calendar, periods: Array) -> Finding:
+def check_split(panel: Panel, arms: Arms, calendar: Calendar, periods: Array) -> Checked:
     daily, changes = np.maximum(panel.daily.sums[VISITORS, 0], 0), panel.changes
     starts = [0, *(change.start for change in changes)]
     known = [0, *(change.evident for change in changes), len(daily)]

@@ -35,12 +35,12 @@ def report(
 ) -> None:
     """Files in, pages out, verdicts on the terminal."""
     from liftwatch.api import analyze
-    from liftwatch.warehouse import export
+    from liftwatch.warehouse import export, results
 
     analysis = analyze(files, as_of=as_of, name=name, **given(options))
     analysis.save(out)
     with analysis.warehouse.reading() as connection:
-        for experiment, detail in export.warnings(connection, MOST_WARNINGS):
+        for experiment, detail in results.warnings(connection, MOST_WARNINGS):
             say(f"{experiment}: warning: {detail}")
         if as_json:
             terminal.write_bytes(export.as_json(connection, all_days=all_days))
@@ -80,8 +80,8 @@ def plan(
         click.echo(json.dumps(needs._asdict()))
         return
     click.echo(
-        f"For a {power:.0%} chance of finding a lift of {100 * needs.lift:+.3g}% ({100 * rate:.3g}% to "
-        f"{100 * rate * (1 + needs.lift):.3g}%), reading daily:"
+        f"To find a lift of {100 * needs.lift:+.3g}% ({100 * rate:.3g}% to {100 * rate * (1 + needs.lift):.3g}%) "
+        f"{power:.0%} of the time, reading daily:"
     )
     click.echo(
         f"  {needs.visitors_per_arm:,} visitors an arm: {needs.visitors_per_day:,} a day in all, "

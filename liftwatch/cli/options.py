@@ -46,10 +46,10 @@ all_days_option = click.option("--all-days", is_flag=True, help="Results for eve
 
 
 def settings_options(command: Command) -> Command:
-    for name, (table, field) in reversed(keywords().items()):
+    for name, (section, field) in reversed(keywords().items()):
         flag, text = f"--{name.replace('_', '-')}", field.description or ""
-        if table is MetricSettings:
-            metavar = "METRIC" if field.annotation is bool else "[METRIC=]VALUE"
+        if section is MetricSettings:
+            metavar = "METRIC" if field.annotation == bool | None else "[METRIC=]VALUE"
             option = click.option(flag, multiple=True, metavar=metavar, help=text)
         elif field.annotation in (bool, bool | None):
             option = click.option(

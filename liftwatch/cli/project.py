@@ -107,6 +107,10 @@ def export(folder: Path, form: str | None, table: str, all_days: bool, out: Path
 
     project = _with_warehouse(folder)
     form = form or (out.suffix.lower()[1:] if out else "")
+    if form in ("xlsx", "xls", "ods"):
+        raise Mistake(
+            f"--out is a workbook, {out}, which export doesn't write. Name a .csv file; spreadsheets open it."
+        )
     with Warehouse(project.warehouse).reading() as connection, working("Exporting"):
         if form == "json":
             content = tables.as_json(connection, all_days=all_days)

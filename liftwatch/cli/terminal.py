@@ -29,8 +29,8 @@ def show_verdicts(summaries: Sequence["Summary"], site: Path) -> None:
             f"{click.style(printable(one.name), bold=True)}: "
             f"{click.style(printable(one.headline), COLOURS.get(one.action or ''))}{stale}"
         )
-        if one.figures:
-            click.echo(f"  {printable(one.figures)}")
+        if detail := "; ".join(filter(None, [one.figures, one.progress])):
+            click.echo(f"  {printable(detail)}")
     if more := len(summaries) - len(shown):
         click.echo(f"And {more:,} more on the site.")
     click.echo(f"Site: {printable(str(site / 'index.html'))}")

@@ -12,20 +12,20 @@ from liftwatch.settings.schema import (
     Columns,
     ExperimentSettings,
     MetricSettings,
+    Section,
     Settings,
     Source,
-    Table,
 )
 from liftwatch.settings.validation import validated
 
 
-def keywords() -> dict[str, tuple[type[Table], FieldInfo]]:
-    """The settings that `report` and `analyze` take, each with the table it belongs to."""
-    found: dict[str, tuple[type[Table], FieldInfo]] = {"timezone": (Settings, Settings.model_fields["timezone"])}
-    for table in (Columns, Source, MetricSettings, ExperimentSettings):
-        for name, field in table.model_fields.items():
+def keywords() -> dict[str, tuple[type[Section], FieldInfo]]:
+    """The settings that `report` and `analyze` take, each with the section it belongs to."""
+    found: dict[str, tuple[type[Section], FieldInfo]] = {"timezone": (Settings, Settings.model_fields["timezone"])}
+    for section in (Columns, Source, MetricSettings, ExperimentSettings):
+        for name, field in section.model_fields.items():
             if name not in ("path", "url", "columns", "timeout"):
-                found.setdefault(name, (table, field))
+                found.setdefault(name, (section, field))
     return found
 
 
@@ -36,18 +36,18 @@ def _document(name: str, paths: list[str], given: Mapping[str, Any]) -> dict[str
     for key, value in given.items():
         if key not in known:
             raise Mistake(f'"{key}" is not a setting. {suggestion(key, known)}')
-        table = known[key][0]
+        section = known[key][0]
         if value is None:
             continue
-        if table is MetricSettings:
+        if section is MetricSettings:
             for metric, own in _by_metric(key, value).items():
                 document.setdefault("metrics", {}).setdefault(metric, {})[key] = own
-        elif table is Columns:
+        elif section is Columns:
             source.setdefault("columns", {})[key] = value
-        elif table is ExperimentSettings:
+        elif section is ExperimentSettings:
             document.setdefault("defaults", {})[key] = value
         else:
-            (source if table is Source else document)[key] = value
+            (source if section is Source else document)[key] = value
     return document
 
 
@@ -64,7 +64,7 @@ def _by_metric(key: str, value: Any) -> Mapping[str, Any]:
         return value
     entries = value if isinstance(value, list | tuple) else [value]
     if key == "lower_is_better" and not isinstance(value, bool):
-        return dict.fromkeys(entries, True)
+        return {str(name).removesuffix("=false"): not str(name).endswith("=false") for name in entries}
     return dict(entry.split("=", 1) if "=" in str(entry) else (EVERY_METRIC, entry) for entry in entries)
 
 

@@ -29,11 +29,11 @@ def _optional(description: str, default: Any = None, **limits: Any) -> Any:
     return Field(default, description=description, **limits)
 
 
-class Table(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-class Columns(Table):
+class Columns(Section):
     variant: Name | None = _optional("Column with the arm.")
     visitors: Name | None = _optional("Column with the count of visitors.")
     conversions: Names = _optional("Column with conversions: a count, or yes/no for each user. One metric each.", ())
@@ -51,7 +51,7 @@ class Columns(Table):
     event_time: Name | None = _optional("Column of the events table with the event's time.")
 
 
-class Source(Table):
+class Source(Section):
     path: Names = _optional("Files or globs.", ())
     url: str | None = _optional("An SQLAlchemy URL, or duckdb:///FILE.")
     query: str | None = _optional("SQL that gives the rows. Files are the table `data`.")
@@ -69,19 +69,19 @@ class Source(Table):
     timeout: float = _optional("Seconds that a database query may take.", 600, gt=0)
 
 
-class MetricSettings(Table):
+class MetricSettings(Section):
     conversions: Name | None = _optional("The column, or event, that this metric counts.")
     value: Name | None = _optional("The column that this metric averages.")
     event: Name | None = _optional("The event whose values this metric adds up.")
     per: Name | None = _optional("A denominator other than visitors.")
     covariate: Name | None = _optional("This metric's own column for CUPED.")
-    lower_is_better: bool = _optional("A fall in this metric is good.", False)
+    lower_is_better: bool | None = _optional("A fall in this metric is good, as for refunds or errors.")
     lag_days: int | None = _optional("Days that conversions take to arrive.", ge=0, le=3650)
     window_days: int | None = _optional("Count only what a user does within this many days.", ge=1, le=3650)
     cap: Cap | None = _optional("Cap each user's value at a pooled percentile (p99) or an amount.")
 
 
-class ExperimentSettings(Table):
+class ExperimentSettings(Section):
     control: Name | None = _optional('The control arm, or "none" to rank the arms.')
     hypothesis: str | None = _optional("What the experiment is meant to show.")
     owner: str | None = _optional("Who runs it. With an address, they get their own digest.")
@@ -92,7 +92,7 @@ class ExperimentSettings(Table):
     alpha: Number = _optional("The accepted chance of a false verdict.", 0.05, ge=1e-6, le=0.5)
     weights: Weights | None = _optional('The planned split, such as A=9,B=1, or "none" for no check.')
     primary: Name | None = _optional("The metric that decides; the first if not set.")
-    guardrails: Names = _optional("A metric that must not get worse.", ())
+    guardrails: Names = _optional("A metric that must not get worse. A fall is worse, unless lower is better.", ())
     min_effect: Number | None = _optional("The smallest lift worth having, such as 0.02.", gt=0)
     baseline: Number | None = _optional("A historical rate to compare the primary metric with.", gt=0)
     launch: Period | None = _optional("Compare one arm before and from this day.")
@@ -111,14 +111,14 @@ class ExperimentSettings(Table):
         return self
 
 
-class Email(Table):
+class Email(Section):
     to: Addresses = _optional("Who gets the digest.", ())
     sender: Address = _optional("Who it is from.", "liftwatch@localhost", alias="from")
     smtp: str | None = _optional("smtp://user:password@host:587 or smtps://; without it, mail goes to outbox/.")
     only_changes: bool = _optional("Send nothing on quiet days.", False)
 
 
-class Settings(Table):
+class Settings(Section):
     timezone: Zone = _optional("The zone in which days begin and end.", "UTC")
     schedule: Cron = _optional("When `schedule` runs the daily flow.", "0 7 * * *")
     site_url: WebAddress | None = _optional("Where the site is served, for links in the digest.")
@@ -144,8 +144,8 @@ class Settings(Table):
         return {folded(name): metric for name, metric in self.metrics.items()}
 
 
-SomeTable = TypeVar("SomeTable", bound=Table)
+SomeSection = TypeVar("SomeSection", bound=Section)
 
 
-def _overlaid(general: SomeTable, own: SomeTable | None) -> SomeTable:
+def _overlaid(general: SomeSection, own: SomeSection | None) -> SomeSection:
     return general.model_copy(update={key: getattr(own, key) for key in own.model_fields_set}) if own else general

@@ -11,12 +11,12 @@ from liftwatch.settings.schema import (
     Email,
     ExperimentSettings,
     MetricSettings,
+    Section,
     Settings,
     Source,
-    Table,
 )
 
-TABLES: dict[type[Table], str] = {
+SECTIONS: dict[type[Section], str] = {
     Settings: "at the top of the file, above any [table]",
     Source: "under [sources.NAME]",
     Columns: "in a source's `columns = { … }`",
@@ -42,13 +42,15 @@ def validated(document: Mapping[str, Any], where: Callable[[list[str]], str]) ->
 
 
 def _unknown(place: list[str]) -> str:
-    homes = [home for table, home in TABLES.items() if place[-1] in _keys(table)]
+    homes = [home for section, home in SECTIONS.items() if place[-1] in _keys(section)]
     if homes:
         return f"this setting belongs {', or '.join(homes)}."
-    sections: dict[str, type[Table]] = {"sources": Source, "metrics": MetricSettings, "email": Email}
-    table = Settings if len(place) == 1 else Columns if len(place) == 4 else sections.get(place[0], ExperimentSettings)
-    return f"no such setting. {suggestion(place[-1], _keys(table))}"
+    sections: dict[str, type[Section]] = {"sources": Source, "metrics": MetricSettings, "email": Email}
+    section = (
+        Settings if len(place) == 1 else Columns if len(place) == 4 else sections.get(place[0], ExperimentSettings)
+    )
+    return f"no such setting. {suggestion(place[-1], _keys(section))}"
 
 
-def _keys(table: type[Table]) -> list[str]:
-    return [field.alias or name for name, field in table.model_fields.items()]
+def _keys(section: type[Section]) -> list[str]:
+    return [field.alias or name for name, field in section.model_fields.items()]

@@ -17,6 +17,10 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def words(heading: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|%", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))))
+
+
 def address_in(text: str | None) -> str | None:
     found = re.search(f"<({ADDRESS.pattern})>", text or "") or re.search(f"({ADDRESS.pattern})", text or "")
     return found[1] if found else None

@@ -122,5 +122,5 @@ def test_a_funnel_of_counts_shows_where_the_arms_part():
         {"variant": ["A", "B"], "visitors": 10_000, "cart": 2300, "checkout": [1000, 1300], "purchase": [500, 650]}
     )
     text = page(analyze(frame, funnel=["cart", "checkout", "purchase"]))
-    assert "checkout given cart Arms part here 43.5% 56.5%" in text
-    assert text.count("Arms part here") == 1
+    assert "checkout given cart Arms differ here 43.5% 56.5%" in text
+    assert text.count("Arms differ here") == 1

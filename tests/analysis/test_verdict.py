@@ -185,3 +185,16 @@ def test_a_comparison_that_starts_late_waits_for_its_own_week():
 
 def test_a_lead_that_ends_within_a_week_is_not_called_no_difference():
     assert "No verdict: B was ahead, but had less than a full week" in page(daily([WINS] * 5, end=day(5)))
+
+
+def test_a_metric_named_like_a_harm_needs_its_direction():
+    frame = pd.DataFrame({"variant": ["A", "B"], "visitors": 10_000, "orders": [500, 650], "refundCount": [100, 200]})
+    named = {"conversions": ["orders", "refundCount"]}
+    with pytest.raises(Mistake, match="--lower-is-better"):
+        analyze(frame, guardrails="refundCount", **named)
+    assert "direction" in set(analyze(frame, **named).checks.check)
+    for stated, action in (("refundCount", "stop"), ("refundCount=false", "ship")):
+        analysis = analyze(frame, guardrails="refundCount", lower_is_better=stated, **named)
+        assert (analysis.experiments.action[0], "direction" in set(analysis.checks.check)) == (action, False)
+    frame = frame.rename(columns={"refundCount": "crash_free"})
+    assert analyze(frame, conversions=["orders", "crash_free"], guardrails="crash_free").experiments.action[0] == "ship"

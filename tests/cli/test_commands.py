@@ -75,6 +75,7 @@ def test_export(project):
     project.run(3)
     sheet = pd.read_csv(io.StringIO(cli("export", "--project", project.path, cwd=ROOT).stdout))
     assert (sheet.experiment.item(), sheet.lift.item()) == ("'=SUM(A1)", pytest.approx(-0.2))
+    assert ".csv" in cli("export", "--out", "all.xlsx", cwd=project.path, status=2).stderr
     cli("export", "--all-days", "--out", "all.parquet", cwd=project.path)
     assert list(pd.read_parquet(project.path / "all.parquet").date) == [day(1), day(2), day(3)]
     assert (

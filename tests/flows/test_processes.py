@@ -58,6 +58,15 @@ def test_the_private_api_does_not_outlive_a_killed_run(tmp_path):
     eventually(lambda: not leftovers(tmp_path))
 
 
+def test_the_schedule_ends_at_once_if_its_server_dies(tmp_path):
+    Folder(tmp_path).write([EVEN])
+    with subprocess.Popen(command("schedule", "--port", 0), cwd=tmp_path, stderr=subprocess.PIPE, text=True) as one:
+        next(line for line in one.stderr if line.startswith("Running on the schedule"))
+        psutil.Process(one.pid).children()[0].kill()
+        assert one.wait(30) == 1
+        assert "server has stopped" in one.stderr.read()
+
+
 def test_the_users_own_server_is_used_or_named(project, prefect_server):
     from prefect import get_client
 
@@ -90,7 +99,8 @@ def test_the_schedule_fires_and_stops_on_sigterm(project):
                 assert b"Prefect" in ui.read()
             children = psutil.Process(server.pid).children(recursive=True)
         finally:
-            server.send_signal(signal.SIGTERM)
+            for process in (server, psutil.Process(server.pid).children()[0]):  # as systemd does
+                process.send_signal(signal.SIGTERM)
         assert "Traceback" not in server.communicate(timeout=60)[1]
     assert server.returncode == 0
     assert psutil.wait_procs(children, timeout=10)[1] == []

@@ -9,7 +9,7 @@ from typing import Any
 
 import duckdb
 
-from liftwatch.errors import Mistake, setting
+from liftwatch.errors import Mistake, counted, setting
 from liftwatch.files import writing
 from liftwatch.model.calendar import Calendar, period_of
 from liftwatch.model.facts import Kind
@@ -174,9 +174,7 @@ def _finish(stage: Stage, calendar: Calendar) -> bool:
     connection = stage.connection
     if calendar is Calendar.DATE:
         if later := one(connection, f"select count(distinct period) from counts where period > {stage.today}"):
-            stage.notes.append(
-                f"Left out {later:,} day{'s' * (later > 1)} after the report day, {calendar.words(stage.today)}."
-            )
+            stage.notes.append(f"Left out {counted(later, 'day')} after the report day, {calendar.words(stage.today)}.")
         connection.execute(
             f"delete from counts where period > {stage.today}; delete from frequencies where period > {stage.today}"
         )

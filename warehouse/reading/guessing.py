@@ -4,8 +4,7 @@ import re
 
 from liftwatch.errors import Mistake, quoted, setting
 from liftwatch.settings import Columns, Settings
-from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.names import words
+from liftwatch.settings.values import folded, words
 from liftwatch.warehouse.reading.roles import MEASURES, Reading, Roles, named_columns, wanted_metrics
 from liftwatch.warehouse.reading.table import Table
 

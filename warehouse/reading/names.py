@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from liftwatch.settings.values import folded
+from liftwatch.settings.values import words
 
 # The role's own name comes first, and wins over the others.
 _NAMES = {
@@ -35,10 +35,6 @@ YES = ("true", "yes", "y", "t", "wahr", "ja", "vrai", "oui", "verdadero", "sí")
 NO = ("false", "no", "n", "f", "falsch", "nein", "faux", "non", "falso")
 PIVOTED = re.compile(r"(?i)\b(sum of|summe von|somme de|suma de) ")  # what a pivot table adds to a heading
 NOT_SET = ("(not set)", "(not_set)")  # what analytics tools write for a missing label
-
-
-def words(heading: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+|%", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))))
 
 
 def known_names(cells: Iterable[str], named: Collection[str]) -> int:

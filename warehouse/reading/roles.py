@@ -6,8 +6,8 @@ from typing import NamedTuple
 from liftwatch.errors import Mistake, quoted, setting, suggestion
 from liftwatch.settings import Columns, Settings
 from liftwatch.settings.schema import EVERY_METRIC
-from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.names import PIVOTED, USUAL_NAMES, words
+from liftwatch.settings.values import folded, words
+from liftwatch.warehouse.reading.names import PIVOTED, USUAL_NAMES
 from liftwatch.warehouse.reading.table import Table
 
 MEASURES = ("conversions", "value", "count", "mean")

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.names import NO, YES, words
+from liftwatch.settings.values import folded, words
+from liftwatch.warehouse.reading.names import NO, YES
 from liftwatch.warehouse.sql import Connection, identifier, listed, literal, one
 
 SAMPLE_ROWS = 20_000

@@ -11,12 +11,12 @@ from liftwatch.warehouse.sql import literal
 
 def reasons_to_leave_out(stage: Stage, roles: Roles) -> dict[str, str]:
     table, columns = roles.table, roles.columns
-    reasons = {"empty or comment row{}": is_empty(table), "repeat{} of the header": repeats_header(table)}
+    reasons = {"empty or comment row": is_empty(table), "repeated header": repeats_header(table)}
     if "variant" in columns:  # among counts, a blank is a slip or a total
         variant = cells.label(table, columns["variant"])
-        reasons["row{} with no variant"] = f"coalesce({variant} in {NOT_SET}, {roles.per_user})"
+        reasons["unassigned row"] = f"coalesce({variant} in {NOT_SET}, {roles.per_user})"
     if totals := total_tests(stage, roles, " or ".join(reasons.values())):
-        reasons["total row{}"] = any_of(totals)
+        reasons["total row"] = any_of(totals)
     return reasons
 
 

@@ -6,9 +6,9 @@ from itertools import filterfalse
 
 from liftwatch.errors import Mistake, quoted, setting
 from liftwatch.model.control import likely_control, says_control
-from liftwatch.settings.values import folded
+from liftwatch.settings.values import folded, words
 from liftwatch.warehouse.reading.layout.rows import Rows
-from liftwatch.warehouse.reading.names import YES, words
+from liftwatch.warehouse.reading.names import YES
 from liftwatch.warehouse.reading.roles import Roles
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.values import cells

@@ -1,9 +1,9 @@
 """Which rows count, and the labels that every row needs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from liftwatch.errors import Mistake, setting
+from liftwatch.errors import Mistake, counted, setting
 from liftwatch.model.calendar import Calendar
 from liftwatch.model.facts import ONLY_ARM
 from liftwatch.settings.values import folded
@@ -69,16 +69,15 @@ def _unshifted(stage: Stage, table: Table, kept: str) -> str:
 
 
 def _note_left_out(stage: Stage, tables: list[Roles], reasons: list[dict[str, str]]) -> None:
-    left_out = Counter[str]()
+    by_table = defaultdict[str, Counter[str]](Counter)  # the arms of a wide table share its rows
     for roles, own in zip(tables, reasons, strict=True):
         which = " ".join(f"when {test} then {literal(reason)}" for reason, test in own.items())
         query = (
             f"select case {which} end as reason, count(*) from {roles.table.sql} where reason is not null group by 1"
         )
-        left_out.update(dict(stage.connection.execute(query).fetchall()))
-    stage.notes += [
-        f"Left out {rows:,} {reason.format('s' * (rows > 1))}." for reason, rows in sorted(left_out.items())
-    ]
+        by_table[roles.table.label] |= Counter(dict(stage.connection.execute(query).fetchall()))
+    left_out = sum(by_table.values(), Counter())
+    stage.notes += [f"Left out {counted(rows, reason)}." for reason, rows in sorted(left_out.items())]
 
 
 def labels(stage: Stage, rows: Rows, *, one_arm: bool) -> str:

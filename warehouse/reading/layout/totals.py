@@ -3,8 +3,7 @@
 import re
 
 from liftwatch.model.control import likely_control
-from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.names import words
+from liftwatch.settings.values import folded, words
 from liftwatch.warehouse.reading.opening.header import SEARCHED_ROWS
 from liftwatch.warehouse.reading.roles import Roles
 from liftwatch.warehouse.reading.staging import Stage

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from liftwatch.model.calendar import Calendar
-from liftwatch.settings.values import folded
+from liftwatch.settings.values import folded, words
 from liftwatch.warehouse.reading.layout.clutter import is_empty
 from liftwatch.warehouse.reading.layout.totals import TOTAL, says
-from liftwatch.warehouse.reading.names import USUAL_NAMES, words
+from liftwatch.warehouse.reading.names import USUAL_NAMES
 from liftwatch.warehouse.reading.roles import Roles
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table, typed_table

@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from itertools import combinations, zip_longest
 from typing import NamedTuple
 
-from liftwatch.warehouse.reading.names import PIVOTED, USUAL_NAMES, known_names, words
+from liftwatch.settings.values import words
+from liftwatch.warehouse.reading.names import PIVOTED, USUAL_NAMES, known_names
 
 SEARCHED_ROWS = 100
 UNIT = re.compile(r"(?i)counts?|number|n|#|%|units?|users|people|text|date|int|integer|string|[(\[]\D*[)\]]|[-+=:]{3,}")

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from liftwatch.errors import Mistake, quoted, setting
-from liftwatch.settings.values import folded
-from liftwatch.warehouse.reading.names import USUAL_NAMES, words
+from liftwatch.settings.values import folded, words
+from liftwatch.warehouse.reading.names import USUAL_NAMES
 from liftwatch.warehouse.reading.opening.grid import cell_text, grid_table
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from liftwatch.errors import counted
 from liftwatch.model.calendar import Calendar, period_of
 from liftwatch.model.facts import Kind, Metric
 from liftwatch.warehouse.reading.layout.rows import Rows
@@ -80,9 +81,7 @@ def stage_deeds(stage: Stage, sources: list[Deeds], metrics: list[Metric], calen
         drop table rows
     """)
     found = dict(stage.connection.execute("select least(person, 0), sum(rows) from deeds group by all").fetchall())
-    stage.notes += [
-        f"Left out {rows:,} event{'s' * (rows > 1)} {LEFT_OUT[why]}." for why, rows in sorted(found.items()) if why
-    ]
+    stage.notes += [f"Left out {counted(rows, 'event')} {LEFT_OUT[why]}." for why, rows in sorted(found.items()) if why]
     return set(found) != {STRANGER}
 
 

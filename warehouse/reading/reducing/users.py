@@ -5,7 +5,7 @@ rows -> people (one each, from first exposure) -> deeds (what each did after it)
 
 from typing import NamedTuple
 
-from liftwatch.errors import Mistake, setting
+from liftwatch.errors import Mistake, counted, setting
 from liftwatch.model.calendar import Calendar
 from liftwatch.model.facts import Metric
 from liftwatch.settings.values import folded
@@ -106,7 +106,7 @@ def _amounts(stage: Stage, rows: Rows, events: list[Rows]) -> list[str]:
 def _note_blanks(stage: Stage, measures: list[Measure]) -> None:
     for index, measure in enumerate(measures):
         if blanks := one(stage.connection, f"select count(*) - count(y{index}) from rows"):
-            stage.notes.append(f'{blanks:,} blank cell{"s" * (blanks > 1)} of "{measure.metric.name}" read as 0.')
+            stage.notes.append(f'{counted(blanks, "blank cell")} of "{measure.metric.name}" read as 0.')
 
 
 def _people(stage: Stage, measures: list[Measure], segments: list[str], has_ids: bool) -> dict[str, int] | None:

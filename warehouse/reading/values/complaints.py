@@ -5,7 +5,8 @@ import re
 import duckdb
 
 from liftwatch.errors import Mistake, setting
-from liftwatch.warehouse.reading.names import ROLE_WORDS, words
+from liftwatch.settings.values import words
+from liftwatch.warehouse.reading.names import ROLE_WORDS
 from liftwatch.warehouse.reading.staging import Stage
 from liftwatch.warehouse.reading.table import Table
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from liftwatch.errors import Mistake, setting
 from liftwatch.model.calendar import Calendar
-from liftwatch.warehouse.reading.names import words
+from liftwatch.settings.values import words
 from liftwatch.warehouse.reading.staging import MOST_PERIODS, Stage
 from liftwatch.warehouse.reading.table import Table
 from liftwatch.warehouse.reading.values.complaints import complaint
