@@ -1,5 +1,6 @@
 """The private Prefect API's own process. It prints its port, then "ready", and ends when its input closes."""
 
+import gc
 import logging
 import os
 import socket
@@ -35,6 +36,7 @@ def _serve(home: Path, ui_port: int | None) -> None:
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
         PREFECT_SERVER_CORS_ALLOWED_ORIGINS=f"http://127.0.0.1:{port}",
     )
+    gc.set_threshold(50_000)  # Prefect builds its models on first use, which frees little
     with few_collections():
         import uvicorn
         from prefect.server.api.server import create_app

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -8,6 +9,7 @@ from liftwatch.settings import Settings
 from liftwatch.settings.project import Project
 
 pytest.register_assert_rewrite("tests.helpers")
+gc.set_threshold(200_000)  # as the command line does
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 for inherited in ("PREFECT_API_URL", "PREFECT_PROFILE"):
     os.environ.pop(inherited, None)

@@ -116,10 +116,10 @@ def test_addresses_may_be_written_as_people_type_them(project, mail_server):
         Settings(email={"from": "lw@example..com"})
 
 
-def test_a_refused_recipient_is_owed_and_gets_it_once(project, mail_server):
+def test_a_refused_recipient_is_owed_and_gets_it_once(project, mail_server, prefect_server):
     inbox = mail_server()
     inbox.refuse_once = {TEAM[1]}
-    assert TEAM[1] in cli("run", "--date", day(7), cwd=project.path, status=1).stderr
+    assert TEAM[1] in cli("run", "--date", day(7), cwd=project.path, env=prefect_server, status=1).stderr
     assert "Ship B" in project.text()
     project.run(7)
     assert sorted(inbox.recipients) == TEAM

@@ -49,7 +49,7 @@ def counted_rows(stage: Stage, tables: list[Roles], *, where: str | None = None,
     moments = read_moments(stage, dated) or [NO_DATES] * len(tables)
     found = []
     for roles, condition, moment in zip(tables, kept, moments, strict=True):
-        sql = f"(from {_unshifted(stage, roles.table, condition)} where {condition})"
+        sql = f"(from {roles.table.sql} where {_unshifted(stage, roles.table, condition)})"
         found.append(Rows(roles, filtered(stage, roles, sql, moment, where) if where else sql, moment))
     if tally:
         _note_left_out(stage, tables, reasons)
@@ -57,15 +57,16 @@ def counted_rows(stage: Stage, tables: list[Roles], *, where: str | None = None,
 
 
 def _unshifted(stage: Stage, table: Table, kept: str) -> str:
-    """An unquoted "12,400" pushes every later cell one to the right."""
+    """`kept`, but a kept row with too many cells is an error: an unquoted "12,400" pushes the later ones along."""
     if not table.grid:
-        return table.sql
+        return kept
     extra = len(table.header)
     fault = "makes the row longer than the header. Put quotes around any cell that holds the separator."
-    return rf"""(from {table.sql} where case
+    return rf"""case
+        when ({kept}) is not true then false
         when c{extra} is null then true
-        when regexp_matches(c{extra}, '^ *\d') and {kept} then {complaint(stage, table, extra, fault)}
-        else true end)"""
+        when regexp_matches(c{extra}, '^ *\d') then {complaint(stage, table, extra, fault)}
+        else true end"""
 
 
 def _note_left_out(stage: Stage, tables: list[Roles], reasons: list[dict[str, str]]) -> None:
