@@ -121,16 +121,16 @@ def test_rows_after_the_report_day_do_not_count_yet(project):
 
 @pytest.mark.parametrize("source", ["database", "file"])
 def test_undated_totals_that_grow_get_the_verdicts_of_dated_counts(project, source):
-    days = noisy(8, lift=0.5)
+    days = noisy(10, lift=0.5)
     if source == "database":
         project.configure(sources='[sources.web]\nurl = "sqlite:///live.db"\nquery = "select * from totals"')
-    for number in range(1, 9):
+    for number in range(1, 11):
         totals = daily_frame(days[:number]).groupby("variant")[["conversions", "visitors"]].sum()
         totals.to_csv(project.path / "totals.csv")
         with sqlite3.connect(project.path / "live.db") as connection:
             totals.to_sql("totals", connection, if_exists="replace")
         project.run(number)
-    expected = analyze(daily_frame(days), as_of=day(8), all_days=True).results
+    expected = analyze(daily_frame(days), as_of=day(10), all_days=True).results
     assert project.query("select verdict, lift_low from results order by date") == list(
         zip(expected.verdict, expected.lift_low, strict=True)
     )
