@@ -51,7 +51,9 @@ def change_sentence(report: Report, change: Change, *, brief: bool = False) -> s
 
 def _how_sure(report: Report, change: Change) -> str:
     words = report.calendar.words
-    span = "" if change.low == change.high else f"; it probably came between {words(change.low)} and {words(change.high)}"
+    span = (
+        "" if change.low == change.high else f"; it probably came between {words(change.low)} and {words(change.high)}"
+    )
     trend = " A steady trend fits as well as a step." if change.trend_fits else ""
     return f"A change is {say.chance(change.probability)} likely{span}.{trend}"
 

@@ -25,24 +25,31 @@ def site(tmp_path_factory):
     return folder / "demo" / "site"
 
 
+@pytest.fixture(scope="module")
+def browser():
+    with chromium(program("chromium")) as started:
+        yield started
+
+
 @pytest.fixture
-def open_page():
-    with chromium(program("chromium")) as browser:
-        faults = []
+def open_page(browser):
+    faults = []
 
-        def opened(**options):
-            page = browser.new_page(viewport={"width": 360, "height": 740}, **options)
-            page.on("console", lambda message: faults.append(message.text) if message.type == "error" else None)
-            page.on("pageerror", lambda error: faults.append(error))
-            page.on("dialog", lambda dialog: faults.append(dialog.message))
-            page.on(
-                "request",
-                lambda request: None if request.url.startswith(("file:", "data:")) else faults.append(request.url),
-            )
-            return page
+    def opened(**options):
+        page = browser.new_page(viewport={"width": 360, "height": 740}, **options)
+        page.on("console", lambda message: faults.append(message.text) if message.type == "error" else None)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: faults.append(dialog.message))
+        page.on(
+            "request",
+            lambda request: None if request.url.startswith(("file:", "data:")) else faults.append(request.url),
+        )
+        return page
 
-        yield opened
-        assert faults == []
+    yield opened
+    for context in browser.contexts:
+        context.close()
+    assert faults == []
 
 
 def crawl(page, site):
