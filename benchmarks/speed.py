@@ -30,7 +30,10 @@ RESAMPLES = 2000
 
 def peer(name, scratch, *arguments):
     timed = process(
-        [sys.executable, "-m", "benchmarks.peers", name, *arguments], ROOT, PREFECT_HOME=str(scratch / "stock")
+        [sys.executable, "-m", "benchmarks.peers", name, *arguments],
+        ROOT,
+        PREFECT_HOME=str(scratch / "stock"),
+        PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS="120",  # its first start can outlast the usual 20
     )
     return timed._replace(answer=json.loads(timed.answer))
 

@@ -217,3 +217,10 @@ def test_running_totals_name_their_setting_on_the_page():
     text = page(analyze(pd.concat(days.assign(variant=arm, conversions=days.visitors // 20) for arm in "AB")))
     assert "--cumulative" in text
     assert "<code>" not in text
+
+
+def test_a_blank_covariate_is_0_with_one_row_or_several():
+    users = USERS.assign(before=USERS.revenue.where(USERS.index % 3 > 0))
+    users = pd.concat([users, users[::2].assign(revenue=0)])
+    blank, zero = (row(analyze(one, value="revenue", covariate="before")) for one in (users, users.fillna(0)))
+    assert blank.lift_low == pytest.approx(zero.lift_low)

@@ -48,7 +48,8 @@ def _count_rate(stage: Stage, metric: Metric, index: int, window: int, segments:
 
 def _count_values(stage: Stage, metric: Metric, index: int, window: int, segments: list[str]) -> None:
     """Everyone enters at 0. On a day that adds to their value, they leave the old value for the new."""
-    who, covariate = f"experiment, variant{segment_columns(segments)}", f"z{index}" if metric.covariate else "0"
+    who = f"experiment, variant{segment_columns(segments)}"
+    covariate = f"coalesce(z{index}, 0)" if metric.covariate else "0"
     # Rounding keeps the order of addition, which threads vary, out of the stored values.
     stage.connection.execute(f"""
         create or replace table moves as

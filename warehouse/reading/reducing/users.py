@@ -110,17 +110,20 @@ def _note_blanks(stage: Stage, measures: list[Measure]) -> None:
 
 
 def _people(stage: Stage, measures: list[Measure], segments: list[str], has_ids: bool) -> dict[str, int] | None:
-    columns = [f"arg_min(s{index}, (moment, s{index})) as s{index}" for index in range(len(segments))]
-    columns += [
-        f"coalesce(max(z{index}), 0) as z{index}" for index, measure in enumerate(measures) if measure.metric.covariate
-    ]
+    columns = {f"s{index}": f"arg_min(s{index}, (moment, s{index}))" for index in range(len(segments))}
+    columns |= {f"z{index}": f"max(z{index})" for index, measure in enumerate(measures) if measure.metric.covariate}
+    columns |= {name: f"min({name})" for name in ("variant", "moment", "period")}
     if not has_ids:
         stage.connection.execute("update rows set id = rowid")
+    # Most people have one row, and finding the others is far quicker than grouping everyone.
     stage.connection.execute(f"""
+        create table repeated as select id from rows group by id having count(*) > 1;
         create table people as
-        select experiment, id, min(variant) as variant, min(variant) <> max(variant) as crossed, min(moment) as moment,
-               min(period) as period, max(period) as last_period, {listed(columns)}
-        from rows group by all
+        select experiment, id, {listed(columns)}, period as last_period, false as crossed
+        from rows anti join repeated using (id)
+        union all
+        select experiment, id, {listed(columns.values())}, max(period), min(variant) <> max(variant)
+        from rows semi join repeated using (id) group by all
     """)
     crossovers = dict(
         stage.connection.execute("select experiment, count(*) from people where crossed group by all").fetchall()
