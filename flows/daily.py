@@ -29,7 +29,7 @@ def scheduled(project: str) -> None:
     """The daily flow for a deployment, where nobody reads an exit status: it fails if any part did."""
     try:
         summary = daily.fn(project).content
-        if failures := [f"{problem.name}: {problem.detail}" for problem in summary.problems if problem.failed]:
+        if failures := [str(problem) for problem in summary.problems if problem.failed]:
             raise Mistake("\n".join(failures))
     except Exception as error:  # Prefect's own logs are off unless --verbose
         say(str(error) if isinstance(error, Mistake) else f"The run failed: {error!r}. --verbose shows where.")

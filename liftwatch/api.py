@@ -111,7 +111,7 @@ def analyze(
             problems += failures
             advance(len(batch.states))
     if not analysed:
-        raise Mistake(f"{problems[0].name}: {problems[0].detail}")
+        raise Mistake(str(problems[0]))
     return Analysis(warehouse, record_edition(warehouse, day, problems, quiet=True), analysed, all_days)
 
 
@@ -120,7 +120,7 @@ def require_analysable(files: list[str], settings: dict[str, Any]) -> None:
     warehouse, project, day = _loaded(files, None, None, dict(settings))
     problems, any_sound = batches.try_all(warehouse, project.settings, period_of(day))
     if not any_sound:
-        raise Mistake(f"{problems[0].name}: {problems[0].detail}")
+        raise Mistake(str(problems[0]))
 
 
 def _loaded(

@@ -168,7 +168,7 @@ def impact(report: Report, comparison: Comparison) -> str:
     if report.calendar is Calendar.DATE:
         size, span = (
             daily.sum() / (report.periods[-1] - report.periods[0] + report.step) * DAYS_IN_A_MONTH,
-            "a month at this traffic",
+            "a month",
         )
     else:
         size, span = (
@@ -179,11 +179,12 @@ def impact(report: Report, comparison: Comparison) -> str:
     rate = primary.metric.kind is not Kind.VALUE
     direction = "more" if gap >= 0 else "fewer" if rate else "less"
     loss = comparison.expected_loss * size
+    pace = " at this traffic" if report.calendar is Calendar.DATE else ""
     harm = "adding" if primary.lower_is_better else "losing"
     risk = "under 1" if loss < 1 else f"about {say.roughly(loss)}"
     return (
-        f"About {say.roughly(abs(gap) * size)} {direction} {primary.metric.name} {span}. "
-        f"Allowing for the chance that it is worse, choosing it risks {harm} {risk} {span.partition(' at this')[0]}."
+        f"About {say.roughly(abs(gap) * size)} {direction} {primary.metric.name} {span}{pace}. "
+        f"Allowing for the chance that it is worse, choosing it risks {harm} {risk} {span}."
     )
 
 

@@ -38,8 +38,6 @@ def _drop_new(connection: Connection, days: str) -> None:
 
 
 def place_days(connection: Connection, extract: Extract, reload: Reload | None, settings: Settings) -> None:
-    if not reload and not one(connection, "select count(first_stored) + count(was) from loading"):
-        return
     # Undated totals, or periods of another kind, are superseded by the dated rows.
     _delete_stored(connection, f"snapshots or was <> '{extract.calendar}'")
     connection.execute("update loading set snapshots = false")

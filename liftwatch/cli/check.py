@@ -67,8 +67,8 @@ def _try_sources(project: Project) -> tuple[list[str], bool]:
     found, any_sound = batches.try_all(warehouse, settings, period_of(day))
     for problem in (problems := problems + found):
         if not problem.failed:
-            click.echo(printable(f"note: {problem.name}: {problem.detail}"))
-    return [f"{problem.name}: {problem.detail}" for problem in problems if problem.failed], any_sound
+            click.echo(printable(f"note: {problem}"))
+    return [str(problem) for problem in problems if problem.failed], any_sound
 
 
 def _try_mail(url: str) -> None:

@@ -38,7 +38,7 @@ def show_verdicts(summaries: Sequence["Summary"], site: Path) -> None:
 
 def finish(problems: Sequence["Problem"], *, anything_read: bool) -> None:
     for problem in problems[:MOST_LINES]:
-        say(problem.detail if problem.detail.startswith(problem.name) else f"{problem.name}: {problem.detail}")
+        say(problem.detail if problem.detail.startswith(problem.name) else str(problem))
     if any(problem.failed for problem in problems):
         sys.exit(1 if anything_read else 2)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from liftwatch.settings.values import folded
+from liftwatch.settings.values import folded, words
 
 CONTROL_WORDS = {
     "control", "ctrl", "baseline", "original", "holdout",
@@ -27,5 +27,5 @@ def likely_control(names: Collection[str]) -> str | None:
 
 
 def says_control(label: str) -> bool:
-    words = set(re.findall(r"[^\W\d_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label))))
-    return bool(words & CONTROL_WORDS) and not words & {"non", "not", "no"}
+    parts = set(re.findall(r"[^\W\d_]+", words(label)))
+    return bool(parts & CONTROL_WORDS) and not parts & {"non", "not", "no"}

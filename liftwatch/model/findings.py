@@ -65,4 +65,4 @@ class FunnelStep(NamedTuple):
     chances: dict[str, float]  # by arm: of this step, given the earlier one
     reverse: dict[str, float]  # of the earlier step, given this one; only from per-user rows
     independent: bool | None
-    arms_part: bool
+    arms_differ: bool

@@ -199,3 +199,6 @@ class Problem(NamedTuple):
     name: str
     detail: str
     failed: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.detail}"

@@ -9,9 +9,7 @@ from zoneinfo import ZoneInfo
 
 from liftwatch.errors import Mistake
 from liftwatch.files import write_whole, writing
-from liftwatch.settings.schema import (
-    Settings,
-)
+from liftwatch.settings.schema import Settings
 from liftwatch.settings.validation import validated
 
 FILE_NAME = "liftwatch.toml"
