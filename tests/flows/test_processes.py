@@ -15,9 +15,8 @@ from cronsim import CronSim
 
 from benchmarks.projects import LAST_DAY, counts, write_project
 from liftwatch.settings import Settings
+from tests.flows.days import EVEN
 from tests.helpers import Folder, cli, command, day, eventually, free_port
-
-EVEN = [(50, 1000), (50, 1000)]
 
 
 def leftovers(folder):
@@ -147,7 +146,7 @@ def test_a_backfill_on_dask_gives_identical_results(project, tmp_path):
     for folder in (project, other):
         write_project(folder.path, web=counts(130, 3))
     project.backfill((LAST_DAY - day(0)).days)
-    with LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         cli("backfill", "--to", LAST_DAY, "--dask", cluster.scheduler_address, cwd=other.path)
         assert cluster.scheduler.n_tasks >= 14
     assert (other.exported(), other.site()) == (project.exported(), project.site())

@@ -102,14 +102,8 @@ def test_a_workbooks_cell_that_is_no_number(tmp_path, cell, words):
         analyze(tmp_path / "a.xlsx")
 
 
-@pytest.mark.parametrize(
-    ("orient", "encoding"),
-    [
-        *((orient, "utf-8") for orient in ("records", "columns", "index", "split", "table")),
-        ("records", "utf-8-sig"),
-        ("records", "utf-16"),
-    ],
-)
+@pytest.mark.parametrize("orient", ["records", "columns", "index", "split", "table"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_json_as_pandas_writes_it(save, orient, encoding):
     same_as_clean(save(COUNTS.to_json(orient=orient, date_format="iso", indent=1).encode(encoding), "a.json"))
 

@@ -41,7 +41,7 @@ def test_a_notebook_that_holds_the_warehouse_is_named(loaded):
 
 
 def test_a_kill_at_any_moment_loses_nothing(tmp_path, prefect_server):
-    assert survives_kills(tmp_path, kills=2, variables=prefect_server) == 2
+    assert survives_kills(tmp_path, kills=3, variables=prefect_server) == 3
 
 
 def test_a_full_disk_gets_a_message_and_loses_nothing(loaded, prefect_server):
